@@ -1,0 +1,52 @@
+# How Likeness declares a target. Each takes NAME SOURCES file... DEPS target...
+
+add_custom_target(programs)   # What users run.
+add_custom_target(benchmarks) # Helpers of ./dev bench.
+add_custom_target(generated)  # Generated sources, which clang-tidy needs.
+
+# The layers: a service or client may link common/ and its own folder, never another service.
+# services/local, which joins them, and the tests are exempt.
+function(likeness_check_layers name)
+  file(RELATIVE_PATH here ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX MATCH "^(services/[^/]+|[^/]+)" layer ${here})
+  set_target_properties(${name} PROPERTIES LIKENESS_LAYER ${layer})
+  foreach(dependency ${ARGN})
+    if(TARGET ${dependency} AND NOT layer MATCHES "^(services/local|tests)$")
+      get_target_property(other ${dependency} LIKENESS_LAYER)
+      if(other AND NOT other MATCHES "^(common|${layer})$")
+        message(FATAL_ERROR "${name} (${layer}) may not depend on ${dependency} (${other}).")
+      endif()
+    endif()
+  endforeach()
+endfunction()
+
+function(likeness_configure name)
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  target_sources(${name} PRIVATE ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_DEPS})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Werror -Wno-sign-compare
+                                         -Wno-missing-field-initializers)
+  likeness_check_layers(${name} ${arg_DEPS})
+endfunction()
+
+function(likeness_library name)
+  add_library(${name} STATIC)
+  likeness_configure(${name} ${ARGN})
+endfunction()
+
+function(likeness_program name)
+  add_executable(${name})
+  likeness_configure(${name} ${ARGN})
+  add_dependencies(programs ${name})
+endfunction()
+
+function(likeness_test name)
+  add_executable(${name})
+  likeness_configure(${name} ${ARGN})
+  target_link_libraries(${name} PUBLIC likeness_test_support GTest::gmock_main rapidcheck)
+  target_compile_options(${name} PRIVATE -O0) # Tests take longer to optimise than to run.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()

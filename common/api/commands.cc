@@ -1,0 +1,227 @@
+#include "common/api/commands.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "common/errors/wording.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "google/protobuf/reflection.h"
+
+namespace likeness {
+namespace {
+
+const std::vector<const MethodDescriptor*>& AllMethods() {
+  static const auto* const methods = [] {
+    auto* found = new std::vector<const MethodDescriptor*>;
+    google::protobuf::FileDescriptorSet files;
+    files.ParseFromString(ApiDescriptorSet());
+    for (const auto& file : files.file()) {
+      for (const auto& listed : file.service()) {
+        const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+            absl::StrCat(file.package(), ".", listed.name()));
+        for (int i = 0; i < service->method_count(); ++i) found->push_back(service->method(i));
+      }
+    }
+    return found;
+  }();
+  return *methods;
+}
+
+template <typename T, typename Setter>
+void Store(Message& message, const FieldDescriptor& field, Setter set, const T& value) {
+  const auto* reflection = message.GetReflection();
+  if (field.is_repeated()) {
+    reflection->GetMutableRepeatedFieldRef<T>(&message, &field).Add(value);
+  } else {
+    (reflection->*set)(&message, &field, value);
+  }
+}
+
+template <typename T, typename Setter>
+absl::Status StoreInteger(Message& message, const FieldDescriptor& field, Setter set,
+                          std::string_view text) {
+  T value;
+  if (!absl::SimpleAtoi(text, &value)) {
+    return BadInput(Quoted(text), " is not a whole number of at most ",
+                    std::numeric_limits<T>::digits10, " digits.");
+  }
+  Store(message, field, set, value);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int32_t> ParseEnum(const google::protobuf::EnumDescriptor& type,
+                                  std::string_view text) {
+  const std::string typed = absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"_", "-"}});
+  const std::vector<std::string> choices = Spellings(type);
+  const auto found = std::ranges::find(choices, typed);
+  if (found != choices.end()) return type.value(found - choices.begin() + 1)->number();
+  return BadInput(Quoted(text), " is none of ", QuotedList(choices, choices.size()), ".",
+                  DidYouMean(typed, choices));
+}
+
+absl::Status CheckValue(const Message& request, const FieldDescriptor& field) {
+  const auto* reflection = request.GetReflection();
+  double value;
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT32:
+      value = reflection->GetInt32(request, &field);
+      break;
+    case FieldDescriptor::CPPTYPE_INT64:
+      value = reflection->GetInt64(request, &field);
+      break;
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      value = reflection->GetDouble(request, &field);
+      break;
+    case FieldDescriptor::CPPTYPE_ENUM:
+      if (field.enum_type()->FindValueByNumber(reflection->GetEnumValue(request, &field))) {
+        return absl::OkStatus();
+      }
+      return BadInput(field.name(), " must be one of ", QuotedList(Spellings(*field.enum_type())),
+                      ".");
+    default:
+      return absl::OkStatus();
+  }
+  const v1::FieldRule& rule = RuleOf(field);
+  if (!std::isfinite(value)) return BadInput(field.name(), " must be a finite number.");
+  const bool low = rule.has_min() && value < rule.min();
+  if (!low && !(rule.has_max() && value > rule.max())) return absl::OkStatus();
+  return BadInput(field.name(), " must be at ", low ? "least " : "most ",
+                  absl::StrFormat("%.15g, not %.15g.", low ? rule.min() : rule.max(), value));
+}
+
+absl::Status ApplyRule(Message& request, const FieldDescriptor& field) {
+  const auto* reflection = request.GetReflection();
+  if (field.is_repeated() ? reflection->FieldSize(request, &field) > 0
+                          : reflection->HasField(request, &field)) {
+    return field.is_repeated() ? absl::OkStatus() : CheckValue(request, field);
+  }
+  const v1::FieldRule& rule = RuleOf(field);
+  if (rule.required()) return BadInput(field.name(), " is required.");
+  if (rule.default_value().empty()) return absl::OkStatus();
+  return SetFromText(request, field, rule.default_value());
+}
+
+}  // namespace
+
+std::span<const MethodDescriptor* const> JobMethods() {
+  static const auto* const methods = [] {
+    auto* jobs = new std::vector(AllMethods());
+    std::erase_if(*jobs, [](const auto* method) { return RuleOf(*method).command().empty(); });
+    return jobs;
+  }();
+  return *methods;
+}
+
+const MethodDescriptor& MethodTaking(const google::protobuf::Descriptor& request) {
+  // Requests stand beside their service, except those of a format, so most look-ups end here.
+  for (int s = 0; s < request.file()->service_count(); ++s) {
+    const auto* service = request.file()->service(s);
+    for (int m = 0; m < service->method_count(); ++m) {
+      if (service->method(m)->input_type() == &request) return *service->method(m);
+    }
+  }
+  const auto found = std::ranges::find(AllMethods(), &request, &MethodDescriptor::input_type);
+  if (found == AllMethods().end())
+    std::abort();  // A programmer passed a message that is no request.
+  return **found;
+}
+
+std::string PathOf(const MethodDescriptor& method) {
+  return absl::StrCat("/", method.service()->full_name(), "/", method.name());
+}
+
+std::unique_ptr<Message> NewRequest(const MethodDescriptor& method) {
+  auto* factory = google::protobuf::MessageFactory::generated_factory();
+  return std::unique_ptr<Message>(factory->GetPrototype(method.input_type())->New());
+}
+
+const v1::JobRule& RuleOf(const MethodDescriptor& method) {
+  return method.options().GetExtension(v1::job);
+}
+
+const v1::FieldRule& RuleOf(const FieldDescriptor& field) {
+  return field.options().GetExtension(v1::rule);
+}
+
+bool IsInput(const FieldDescriptor& field) {
+  return field.message_type() == v1::Input::descriptor();
+}
+
+std::string Spelling(const google::protobuf::EnumValueDescriptor& value) {
+  const size_t prefix =
+      value.type()->value(0)->name().size() - std::string_view("UNSPECIFIED").size();
+  return absl::StrReplaceAll(absl::AsciiStrToLower(value.name().substr(prefix)), {{"_", "-"}});
+}
+
+std::vector<std::string> Spellings(const google::protobuf::EnumDescriptor& type) {
+  std::vector<std::string> spellings;
+  for (int i = 1; i < type.value_count(); ++i) spellings.push_back(Spelling(*type.value(i)));
+  return spellings;
+}
+
+absl::Status SetFromText(Message& message, const FieldDescriptor& field, std::string_view text) {
+  using google::protobuf::Reflection;
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT32:
+      return StoreInteger<int32_t>(message, field, &Reflection::SetInt32, text);
+    case FieldDescriptor::CPPTYPE_INT64:
+      return StoreInteger<int64_t>(message, field, &Reflection::SetInt64, text);
+    case FieldDescriptor::CPPTYPE_DOUBLE: {
+      double value;
+      if (!absl::SimpleAtod(text, &value)) return BadInput(Quoted(text), " is not a number.");
+      Store(message, field, &Reflection::SetDouble, value);
+      return absl::OkStatus();
+    }
+    case FieldDescriptor::CPPTYPE_BOOL: {
+      bool value;
+      if (!absl::SimpleAtob(text, &value)) return BadInput(Quoted(text), " is not true or false.");
+      Store(message, field, &Reflection::SetBool, value);
+      return absl::OkStatus();
+    }
+    case FieldDescriptor::CPPTYPE_ENUM: {
+      ASSIGN_OR_RETURN(const int32_t value, ParseEnum(*field.enum_type(), text));
+      Store(message, field, &Reflection::SetEnumValue, value);
+      return absl::OkStatus();
+    }
+    case FieldDescriptor::CPPTYPE_STRING: {
+      using Setter = void (Reflection::*)(Message*, const FieldDescriptor*, std::string) const;
+      Store(message, field, Setter{&Reflection::SetString}, std::string(text));
+      return absl::OkStatus();
+    }
+    default:
+      return BadInput(field.name(), " cannot be given as text.");
+  }
+}
+
+absl::Status ApplyFieldRules(Message& request) {
+  for (int i = 0; i < request.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor& field = *request.GetDescriptor()->field(i);
+    RETURN_IF_ERROR(AtField(field.name(), ApplyRule(request, field)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ForEachInput(
+    Message& request, absl::FunctionRef<absl::Status(v1::Input&, const FieldDescriptor&)> visit) {
+  const auto* reflection = request.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection->ListFields(request, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (!IsInput(*field)) continue;
+    const bool many = field->is_repeated();
+    for (int i = 0; i < (many ? reflection->FieldSize(request, field) : 1); ++i) {
+      Message* input = many ? reflection->MutableRepeatedMessage(&request, field, i)
+                            : reflection->MutableMessage(&request, field);
+      RETURN_IF_ERROR(AtField(absl::StrCat(field->name(), many ? absl::StrCat("[", i, "]") : ""),
+                              visit(google::protobuf::DownCastMessage<v1::Input>(*input), *field)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace likeness

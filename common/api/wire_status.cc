@@ -1,0 +1,52 @@
+#include "common/api/wire_status.h"
+
+#include <utf8_validity.h>
+
+#include "absl/strings/escaping.h"
+#include "common/errors/status.h"
+#include "google/rpc/error_details.pb.h"
+
+namespace likeness {
+namespace {
+// The message travels up to three times in trailers, which clients limit to 8 KiB.
+constexpr size_t kLongestMessage = 1800;
+}  // namespace
+
+google::rpc::Status ToProto(const absl::Status& status) {
+  google::rpc::Status proto;
+  if (status.ok()) return proto;
+  // A library's message may quote bytes from a damaged file.
+  std::string message = utf8_range::IsStructurallyValid(status.message())
+                            ? std::string(status.message())
+                            : absl::CHexEscape(status.message());
+  if (message.size() > kLongestMessage) {
+    message.resize(utf8_range::SpanStructurallyValid({message.data(), kLongestMessage}));
+    message += "...";
+  }
+  proto.set_code(status.raw_code());
+  proto.set_message(message);
+  google::rpc::ErrorInfo info;
+  info.set_domain("likeness");
+  info.set_reason(absl::StatusCodeToString(status.code()));
+  proto.add_details()->PackFrom(info);
+  if (const std::string field = FieldAtFault(status); !field.empty()) {
+    google::rpc::BadRequest bad_request;
+    auto* violation = bad_request.add_field_violations();
+    violation->set_field(field);
+    violation->set_description(message);
+    proto.add_details()->PackFrom(bad_request);
+  }
+  return proto;
+}
+
+absl::Status FromProto(const google::rpc::Status& status) {
+  const absl::Status plain(static_cast<absl::StatusCode>(status.code()), status.message());
+  for (const auto& detail : status.details()) {
+    if (google::rpc::BadRequest bad; detail.UnpackTo(&bad) && bad.field_violations_size() > 0) {
+      return AtField(bad.field_violations(0).field(), plain);
+    }
+  }
+  return plain;
+}
+
+}  // namespace likeness

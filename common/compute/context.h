@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace likeness {
+
+class ChunkStore;
+class Subjobs;
+class ThreadPool;
+
+// All that an analysis may use besides its request: threads, memory, its project's chunks,
+// cancellation and progress. Thread-safe.
+class Context {
+ public:
+  struct Progress {
+    std::string stage;
+    int64_t done = 0;
+    int64_t total = 0;
+  };
+
+  Context(ThreadPool& pool, ChunkStore& chunks, int64_t memory_budget, Subjobs* subjobs = nullptr)
+      : pool_(pool), chunks_(chunks), memory_budget_(memory_budget), subjobs_(subjobs) {}
+
+  ChunkStore& chunks() const { return chunks_; }
+  // For a job that runs other jobs. Only a worker's context has them.
+  Subjobs& subjobs() const { return *subjobs_; }
+
+  // Calls body(index, slot) for each index below `count`. Running calls never share a slot, which
+  // is below threads() and may index scratch space. Stops early on cancellation or failure, and
+  // returns the failure with the lowest index. No result may depend on slots or on threads().
+  absl::Status ParallelFor(int64_t count,
+                           absl::FunctionRef<absl::Status(int64_t index, int slot)> body);
+  int threads() const;
+
+  // The bytes that this job may hold at once.
+  int64_t memory_budget() const { return memory_budget_; }
+  // Refuses, with the figure, work that needs more. `what` starts the message.
+  absl::Status RequireMemory(double bytes, std::string_view what) const;
+
+  void Cancel() { cancelled_ = true; }
+  // CANCELLED once Cancel() has been called. Long serial loops ask.
+  absl::Status KeepGoing() const;
+
+  // Starts a progress bar, such as ("Embedding images", 92). A total of 0 is unknown.
+  void BeginStage(std::string_view stage, int64_t total);
+  void Advance(int64_t steps = 1) { done_ += steps; }
+  Progress progress() const;
+
+ private:
+  ThreadPool& pool_;
+  ChunkStore& chunks_;
+  const int64_t memory_budget_;
+  Subjobs* const subjobs_;
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<int64_t> done_ = 0;
+  mutable std::mutex stage_mutex_;
+  std::string stage_;
+  int64_t total_ = 0;
+};
+
+}  // namespace likeness

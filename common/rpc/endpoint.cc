@@ -1,0 +1,47 @@
+#include "common/rpc/endpoint.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "common/data/digest.h"
+#include "common/errors/status.h"
+
+namespace likeness {
+namespace {
+
+std::filesystem::path Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+}  // namespace
+
+std::filesystem::path LocalHome() {
+  std::filesystem::path home = Variable("LIKENESS_HOME");
+  if (home.empty()) {
+    const std::filesystem::path data = Variable("XDG_DATA_HOME");
+    home = (data.empty() ? Variable("HOME") / ".local/share" : data) / "likeness";
+  }
+  // One folder has one socket, however its path is spelt and whether or not it exists yet.
+  home = std::filesystem::weakly_canonical(std::filesystem::absolute(home));
+  return home.has_filename() ? home : home.parent_path();
+}
+
+absl::StatusOr<std::filesystem::path> LocalSocket(const std::filesystem::path& home) {
+  const std::string folder = absl::StrCat("/tmp/likeness-", geteuid());
+  struct stat found;
+  if ((mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) || lstat(folder.c_str(), &found) != 0) {
+    return SystemError(errno, "make " + folder);
+  }
+  if (!S_ISDIR(found.st_mode) || found.st_uid != geteuid() || (found.st_mode & 0077) != 0) {
+    return absl::PermissionDeniedError(
+        folder +
+        " is not a folder that only you can open, so it is unsafe for the server's "
+        "socket. Have it removed.");
+  }
+  return std::filesystem::path(folder) / (DigestOf(home.string()).substr(0, 24) + ".sock");
+}
+
+}  // namespace likeness

@@ -1,0 +1,7 @@
+#include "services/statistics/service.h"
+
+namespace likeness::statistics {
+
+std::vector<Analysis> Analyses() { return {}; }
+
+}  // namespace likeness::statistics

@@ -1,0 +1,3 @@
+likeness_library(likeness_hub
+  SOURCES hub.cc
+  DEPS likeness_data)

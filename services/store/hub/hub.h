@@ -1,0 +1,20 @@
+// Models that the store fetches by name. Nothing else in Likeness reaches the network.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/compute/context.h"
+#include "common/errors/status.h"
+#include "likeness/v1/data.pb.h"
+
+namespace likeness::store {
+
+// The id that an alias stands for, or `name` itself if it has the form of a Hugging Face id.
+// Anything else is NOT_FOUND, with a message that lists the aliases.
+absl::StatusOr<std::string> PublishedModelId(std::string_view name);
+
+// Copies the model's files into the project's chunks. Takes an id from PublishedModelId.
+absl::StatusOr<v1::Model> PullModel(const std::string& id, Context& context);
+
+}  // namespace likeness::store

@@ -1,0 +1,24 @@
+import pytest
+
+from tests.support.server import SHARED_DATA, Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for all tests that neither stop it nor mind what else it holds."""
+    with Server(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+@pytest.fixture
+def fresh_server(tmp_path):
+    with Server(tmp_path / "home") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public data sets, which are not part of the project."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"{SHARED_DATA} is absent")
+    return SHARED_DATA
