@@ -8,7 +8,7 @@ likeness_library(likeness_compute
 
 likeness_library(likeness_data
   SOURCES data/array.cc data/chunks.cc data/digest.cc data/kinds.cc data/natural_order.cc
-          data/table.cc
+          data/square_rdm.cc data/table.cc
   DEPS likeness_compute likeness_protos OpenSSL::Crypto)
 
 set(build_digest ${CMAKE_CURRENT_BINARY_DIR}/build_digest.cc)
