@@ -1,11 +1,49 @@
 #include "services/studies/service.h"
 
+#include "common/errors/wording.h"
+#include "services/studies/plan/plan.h"
+#include "services/studies/plan/run_steps.h"
+#include "services/studies/report/report.h"
+
 namespace likeness::studies {
+namespace {
 
-std::vector<Analysis> Analyses() { return {}; }
+// This goes in the Result alone: the report's files are the same on every run.
+void NoteReuse(const Plan& plan, std::span<const v1::Result> results, v1::Result& report) {
+  std::vector<std::string> computed;
+  std::vector<std::string> reused;
+  for (size_t i = 0; i < results.size(); ++i) {
+    (results[i].cached() ? reused : computed).push_back(plan.steps[i].Name());
+  }
+  report.set_cached(computed.empty());
+  if (reused.empty()) return;
+  report.add_notes(computed.empty()
+                       ? "Every step's result was reused; nothing was computed."
+                       : absl::StrCat("Computed ", QuotedList(computed, computed.size()),
+                                      "; reused ", QuotedList(reused), "."));
+}
 
-absl::StatusOr<v1::CheckStudyResponse> CheckStudy(const v1::CheckStudyRequest&) {
-  return absl::UnimplementedError("CheckStudy");
+absl::StatusOr<v1::Result> RunStudy(const v1::RunStudyRequest& request, Context& context) {
+  ASSIGN_OR_RETURN(Plan plan, PlanStudy(request.study(), request.file_name(), &request.uploads()));
+  ASSIGN_OR_RETURN(const std::vector<v1::Result> results, RunSteps(plan, context.subjobs()));
+  ASSIGN_OR_RETURN(v1::Result report, WriteReport(request.study(), plan, results, context));
+  NoteReuse(plan, results, report);
+  return report;
+}
+
+}  // namespace
+
+std::vector<Analysis> Analyses() { return {MakeAnalysis<v1::RunStudyRequest>("", RunStudy)}; }
+
+absl::StatusOr<v1::CheckStudyResponse> CheckStudy(const v1::CheckStudyRequest& request) {
+  v1::RunStudyRequest run;
+  run.set_study(request.study());
+  run.set_file_name(request.file_name());
+  RETURN_IF_ERROR(ApplyFieldRules(run));
+  ASSIGN_OR_RETURN(const Plan plan, PlanStudy(run.study(), run.file_name(), nullptr));
+  v1::CheckStudyResponse response;
+  response.mutable_paths()->Assign(plan.paths.begin(), plan.paths.end());
+  return response;
 }
 
 }  // namespace likeness::studies

@@ -1,0 +1,144 @@
+#include "services/studies/figures/svg.h"
+
+#include <algorithm>
+#include <span>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+
+namespace likeness::studies {
+namespace {
+
+// XML has no way to write control characters, U+FFFE or U+FFFF.
+std::string Escaped(std::string_view text) {
+  std::string escaped = absl::StrReplaceAll(text, {{"&", "&amp;"},
+                                                   {"<", "&lt;"},
+                                                   {">", "&gt;"},
+                                                   {"\"", "&quot;"},
+                                                   {"\xEF\xBF\xBE", " "},
+                                                   {"\xEF\xBF\xBF", " "}});
+  std::ranges::replace_if(escaped, absl::ascii_iscntrl, ' ');
+  return escaped;
+}
+
+std::vector<std::string_view> Characters(std::string_view text) {
+  std::vector<std::string_view> characters;
+  for (size_t start = 0, end = 1; start < text.size(); start = end++) {
+    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+    characters.push_back(text.substr(start, end - start));
+  }
+  return characters;
+}
+
+// In ems, after Helvetica. Characters of three bytes or more are mostly East Asian, and square.
+double CharacterWidth(std::string_view character) {
+  if (character.size() > 1) return character.size() == 2 ? 0.68 : character.size() == 3 ? 1 : 1.3;
+  const auto among = [&](std::string_view set) { return set.find(character) != set.npos; };
+  if (among(" !'(),-./:;I[]fijlrt|")) return 0.32;
+  if (among("%@MWmw")) return 0.95;
+  return absl::ascii_isupper(character[0]) ? 0.74 : 0.58;
+}
+
+// How many of the characters fit.
+template <typename Iterator>
+size_t CountFitting(Iterator first, Iterator last, double ems) {
+  size_t count = 0;
+  for (; first != last && (ems -= CharacterWidth(*first)) > -1e-9; ++first) ++count;
+  return count;
+}
+
+}  // namespace
+
+void Svg::Text(double x, double y, std::string_view text, const TextStyle& style) {
+  constexpr std::string_view kAnchors[] = {"start", "middle", "end"};
+  // Editors differ on dominant-baseline, so the baseline is placed here.
+  absl::StrAppendFormat(
+      &body_,
+      R"(<text x="%.2f" y="%.2f" font-size="%g" text-anchor="%s" fill="%s"%s%s>%s</text>)"
+      "\n",
+      x, y + 0.35 * style.size, style.size, kAnchors[style.anchor], style.colour,
+      style.bold ? R"( font-weight="bold")" : "",
+      style.upright ? absl::StrFormat(" transform=\"rotate(-90 %.2f %.2f)\"", x, y) : "",
+      Escaped(text));
+}
+
+void Svg::Line(double x1, double y1, double x2, double y2, std::string_view colour, double width) {
+  absl::StrAppendFormat(
+      &body_, R"(<line x1="%.2f" y1="%.2f" x2="%.2f" y2="%.2f" stroke="%s" stroke-width="%g"/>)",
+      x1, y1, x2, y2, colour, width);
+}
+
+void Svg::Rectangle(double x, double y, double width, double height, std::string_view colour) {
+  absl::StrAppendFormat(&body_, R"(<rect x="%.2f" y="%.2f" width="%.2f" height="%.2f" fill="%s"/>)",
+                        x, y, width, height, colour);
+}
+
+void Svg::Circle(double x, double y, double radius, std::string_view colour, double opacity) {
+  absl::StrAppendFormat(&body_, R"(<circle cx="%.2f" cy="%.2f" r="%.2g" fill="%s" opacity="%g"/>)",
+                        x, y, radius, colour, opacity);
+}
+
+void Svg::Image(double x, double y, double width, double height, std::string_view png) {
+  absl::StrAppendFormat(&body_,
+                        R"(<image x="%.2f" y="%.2f" width="%.2f" height="%.2f" )"
+                        R"(preserveAspectRatio="none" xlink:href="data:image/png;base64,%s"/>)",
+                        x, y, width, height, absl::Base64Escape(png));
+}
+
+void Svg::BeginGroup(std::string_view title) {
+  absl::StrAppendFormat(&body_, "<g><title>%s</title>\n", Escaped(title));
+}
+
+void Svg::EndGroup() { body_ += "</g>\n"; }
+
+std::string Svg::Finish(double width, double height, std::string_view title,
+                        std::string_view description) const {
+  return absl::StrFormat(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" )"
+      R"(width="%.0fpt" height="%.0fpt" viewBox="0 0 %.0f %.0f" role="img" )"
+      R"(font-family="Helvetica, Arial, sans-serif">)"
+      "\n<title>%s</title>\n<desc>%s</desc>\n"
+      R"(<rect width="100%%" height="100%%" fill="#fff"/>)"
+      "\n%s</svg>\n",
+      width, height, width, height, Escaped(title), Escaped(description), body_);
+}
+
+double TextWidth(std::string_view text, double size) {
+  double ems = 0;
+  for (const std::string_view character : Characters(text)) ems += CharacterWidth(character);
+  return ems * size;
+}
+
+std::vector<std::string> WrapText(std::string_view text, double size, double width,
+                                  int most_lines) {
+  const std::vector<std::string_view> characters = Characters(text);
+  const double ems = width / size;
+  std::vector<std::string> lines;
+  for (std::span rest(characters); !rest.empty();) {
+    size_t count = std::max<size_t>(1, CountFitting(rest.begin(), rest.end(), ems));
+    if (count < rest.size() && lines.size() + 1 == most_lines) {
+      const size_t head = CountFitting(rest.begin(), rest.end(), (ems - 1) / 2);
+      const size_t tail = CountFitting(rest.rbegin(), rest.rend(), (ems - 1) / 2);
+      lines.push_back(absl::StrJoin(rest.first(head), "") + "…" +
+                      absl::StrJoin(rest.last(tail), ""));
+      break;
+    }
+    for (size_t end = count; count < rest.size() && end > count / 2; --end) {
+      if (std::string_view(" -_/.").find(rest[end - 1]) == std::string_view::npos) continue;
+      count = end;
+      break;
+    }
+    lines.emplace_back(absl::StripAsciiWhitespace(absl::StrJoin(rest.first(count), "")));
+    rest = rest.subspan(count);
+  }
+  return lines;
+}
+
+std::string FigureNumber(double value, int digits) {
+  return absl::StrReplaceAll(absl::StrFormat("%.*g", digits, value + 0.0), {{"-", "−"}});
+}
+
+}  // namespace likeness::studies

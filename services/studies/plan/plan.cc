@@ -1,0 +1,316 @@
+#include "services/studies/plan/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/data/digest.h"
+#include "common/errors/wording.h"
+#include "likeness/v1/formats.pb.h"
+#include "services/studies/plan/keys.h"
+#include "services/studies/plan/shorthand.h"
+#include "services/studies/plan/yaml_tree.h"
+
+namespace likeness::studies {
+namespace {
+
+constexpr size_t kMostSteps = 2000;
+constexpr int kLongestChain = 100;
+constexpr size_t kLongestWord = 1000;
+constexpr std::string_view kStepExample = "{rdm: {features: faces.npy}}";
+
+absl::StatusOr<const MethodDescriptor*> MethodFor(const Node& command) {
+  std::vector<std::string> commands;
+  for (const MethodDescriptor* method : JobMethods()) {
+    if (method->input_type() == v1::RunStudyRequest::descriptor()) continue;
+    if (RuleOf(*method).command() == command.key) return method;
+    commands.push_back(RuleOf(*method).command());
+  }
+  return BadNode(command, Quoted(command.key), " is not a command.",
+                 DidYouMean(command.key, commands), " A step is one of ",
+                 QuotedList(commands, commands.size()), ", as in ", kStepExample, ".");
+}
+
+// "models.mat:Models" is a path and a variable.
+std::pair<std::string, std::string> SplitVariable(const std::string& word) {
+  const size_t colon = word.rfind(':');
+  if (colon == word.npos || word.find('.') > colon || word.find('/', colon) != word.npos) {
+    return {word, ""};
+  }
+  return {word.substr(0, colon), word.substr(colon + 1)};
+}
+
+Message& NewValue(Message& message, const FieldDescriptor& field) {
+  return field.is_repeated() ? *message.GetReflection()->AddMessage(&message, &field)
+                             : *message.GetReflection()->MutableMessage(&message, &field);
+}
+
+class Planner {
+ public:
+  Planner(const Uploads* uploads, Plan& plan) : uploads_(uploads), plan_(plan) {}
+
+  absl::Status AddAll(const std::vector<Node>& steps) {
+    for (const Node& step : steps) {
+      if (!named_.try_emplace(step.key, &step).second) {
+        return BadNode(step, "the short form has a step ", Quoted(step.key), ". Rename this one.");
+      }
+      plan_.step_names.push_back(step.key);
+    }
+    for (const Node& step : steps) RETURN_IF_ERROR(AddNamed(step.key, step).status());
+    plan_.paths.assign(paths_.begin(), paths_.end());
+    return absl::OkStatus();
+  }
+
+ private:
+  // These three return the step's place in the plan.
+  absl::StatusOr<int> AddNamed(const std::string& name, const Node& mention) {
+    if (const auto found = added_.find(name); found != added_.end()) return found->second;
+    if (const auto first = std::ranges::find(adding_, name); first != adding_.end()) {
+      return BadNode(mention, "the steps ", QuotedList({first, adding_.end()}),
+                     " need each other in a cycle. If ", Quoted(name),
+                     " means a file or a model here, rename that step.");
+    }
+    const Node& node = *named_.at(name);
+    if (const Node* output = node.Find(kOutputKey)) {
+      return BadNode(*output, "where a named step is used, write STEP.OUTPUT to pick an output.");
+    }
+    adding_.push_back(name);
+    ASSIGN_OR_RETURN(const int index, AddStep(node, name));
+    adding_.pop_back();
+    return added_[name] = index;
+  }
+
+  absl::StatusOr<int> AddStep(const Node& node, const std::string& label) {
+    RETURN_IF_ERROR(Expect(node, Node::kMapping, kStepExample));
+    if (label.size() > kLongestWord) return TooLong(node);
+    if (++chain_ > kLongestChain) {
+      return BadNode(node, "more than ", kLongestChain, " steps wait for one another here.");
+    }
+    Step step{.labels = {label}, .line = node.line};
+    for (const Node& command : node.children) {
+      if (command.key == kOutputKey) continue;
+      if (step.request) {
+        return BadNode(command, "a step has one command, and this has ", Quoted(step.command()),
+                       ". If ", Quoted(command.key), " is a field of that, indent it further.");
+      }
+      ASSIGN_OR_RETURN(const MethodDescriptor* method, MethodFor(command));
+      step.request = NewRequest(*method);
+      const FieldDescriptor* heat_maps = method->input_type()->FindFieldByName("heat_maps");
+      if (heat_maps) RETURN_IF_ERROR(SetFromText(*step.request, *heat_maps, "true"));
+      RETURN_IF_ERROR(Fill(command, *step.request, step));
+    }
+    if (!step.request) return BadNode(node, "a step needs a command, as in ", kStepExample, ".");
+    --chain_;
+    return Keep(std::move(step));
+  }
+
+  // Checks the step's fields. Equal steps become one.
+  absl::StatusOr<int> Keep(Step step) {
+    const std::unique_ptr<Message> complete(step.request->New());
+    complete->CopyFrom(*step.request);
+    if (const absl::Status status = ApplyFieldRules(*complete); !status.ok()) {
+      const auto field = step.field_lines.find(FieldAtFault(status));
+      return BadNode({.line = field == step.field_lines.end() ? step.line : field->second}, "in ",
+                     Quoted(step.command()), ", ", status.message());
+    }
+    std::string identity = absl::StrCat(step.command(), " ", complete->SerializeAsString());
+    for (const auto& [path, line] : step.field_lines) absl::StrAppend(&identity, "\n", path);
+    for (const Link& link : step.links) {
+      absl::StrAppend(&identity, "\n", link.step, ".", link.output);
+    }
+    const auto [kept, is_new] = identities_.try_emplace(DigestOf(identity), plan_.steps.size());
+    if (!is_new) {
+      std::vector<std::string>& labels = plan_.steps[kept->second].labels;
+      if (!std::ranges::count(labels, step.labels[0])) labels.push_back(step.labels[0]);
+    } else if (plan_.steps.size() == kMostSteps) {
+      return BadNode({.line = step.line}, "a study may have at most ", kMostSteps, " steps.");
+    } else {
+      plan_.steps.push_back(std::move(step));
+    }
+    return kept->second;
+  }
+
+  absl::Status Fill(const Node& fields, Message& message, Step& step) {
+    RETURN_IF_ERROR(Expect(fields, Node::kMapping, "{field: value}"));
+    const google::protobuf::Descriptor& type = *message.GetDescriptor();
+    std::map<const FieldDescriptor*, int> lines;
+    for (const Node& entry : fields.children) {
+      const FieldDescriptor* field = FieldWithKey(type, entry.key);
+      if (!field) return UnknownKey(entry, Quoted(fields.key), KeysOf(type));
+      if (const auto [earlier, is_new] = lines.try_emplace(field, entry.line); !is_new) {
+        return BadNode(entry, Quoted(field->name()), " is also given on line ", earlier->second,
+                       ". Remove one.");
+      }
+      step.field_lines.emplace(field->name(), entry.line);
+      if (!field->is_repeated()) {
+        RETURN_IF_ERROR(Set(entry, message, *field, step, ""));
+      } else {
+        RETURN_IF_ERROR(SetEach(entry, message, *field, step));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SetEach(const Node& entry, Message& message, const FieldDescriptor& field,
+                       Step& step) {
+    const bool labelled = IsInput(field) && entry.kind == Node::kMapping;
+    const std::span<const Node> items = labelled ? entry.children : ItemsOf(entry);
+    std::set<std::string_view> seen;
+    for (size_t i = 0; i < items.size(); ++i) {
+      const Node& item = items[i];
+      const std::string& called = labelled ? item.key : item.text;
+      if (IsInput(field) && !called.empty() && !seen.insert(called).second) {
+        return BadNode(item, Quoted(called), " occurs twice in ", Quoted(field.name()), ".");
+      }
+      step.field_lines.emplace(absl::StrCat(field.name(), "[", i, "]"), item.line);
+      const std::string numbered = absl::StrCat(step.labels[0], " ", i + 1);
+      RETURN_IF_ERROR(Set(item, message, field, step,
+                          labelled                      ? item.key
+                          : item.kind == Node::kMapping ? numbered
+                                                        : ""));
+    }
+    return absl::OkStatus();
+  }
+
+  // Sets a field, or adds to a repeated one. `label` is for an Input, and may be empty.
+  absl::Status Set(const Node& value, Message& message, const FieldDescriptor& field, Step& step,
+                   const std::string& label) {
+    if (value.text.size() > kLongestWord || label.size() > kLongestWord) return TooLong(value);
+    if (IsInput(field)) {
+      auto& input = google::protobuf::DownCastMessage<v1::Input>(NewValue(message, field));
+      input.set_label(label);
+      return value.kind == Node::kMapping ? SetToNestedStep(value, input, step)
+                                          : SetToWord(value, input, RuleOf(field).content(), step);
+    }
+    const bool files = field.message_type() == v1::File::descriptor();
+    if (field.message_type() && !files) return Fill(value, NewValue(message, field), step);
+    RETURN_IF_ERROR(Expect(value, Node::kText, ""));
+    if (!files) {
+      return Within(absl::StrCat("line ", value.line), SetFromText(message, field, value.text));
+    }
+    const v1::StudyUpload* upload = FindUpload(value.text);
+    if (!upload) return BadNode(value, "there is no ", Quoted(value.text), " beside the study.");
+    for (const v1::File& file : upload->files()) NewValue(message, field).CopyFrom(file);
+    if (!uploads_) NewValue(message, field);  // Stands in for the files to come.
+    return absl::OkStatus();
+  }
+
+  absl::Status SetToNestedStep(const Node& value, v1::Input& input, Step& step) {
+    const Node* output = value.Find(kOutputKey);
+    if (output) RETURN_IF_ERROR(Expect(*output, Node::kText, ""));
+    if (input.label().empty()) input.set_label(step.labels[0]);
+    ASSIGN_OR_RETURN(const int index, AddStep(value, input.label()));
+    step.links.push_back({&input, index, output ? output->text : "", value.line});
+    return absl::OkStatus();
+  }
+
+  absl::Status SetToWord(const Node& value, v1::Input& input, v1::Content content, Step& step) {
+    RETURN_IF_ERROR(Expect(value, Node::kText, ""));
+    const std::string& word = value.text;
+    if (input.label().empty()) input.set_label(word);
+    const auto link = [&](const absl::StatusOr<int>& index, const std::string& output = "") {
+      if (index.ok()) step.links.push_back({&input, *index, output, value.line});
+      return index.status();
+    };
+    if (NamesAnotherStep(word)) return link(AddNamed(word, value));
+    // A file comes before STEP.OUTPUT, so that a step "people" does not hide people.mat.
+    const auto [path, variable] = SplitVariable(word);
+    if (const v1::StudyUpload* upload = FindUpload(path); upload && uploads_) {
+      return link(AddImport(*upload, variable, content, value));
+    }
+    for (size_t dot = word.size(); uploads_ && dot-- > 0;) {
+      if (word[dot] == '.' && NamesAnotherStep(word.substr(0, dot))) {
+        return link(AddNamed(word.substr(0, dot), value), word.substr(dot + 1));
+      }
+    }
+    input.set_name(word);
+    plan_.stored_names.push_back({word, content, value.line});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<int> AddImport(const v1::StudyUpload& upload, const std::string& variable,
+                                v1::Content content, const Node& word) {
+    if (const auto found = imports_.find({word.text, content}); found != imports_.end()) {
+      return found->second;
+    }
+    if (upload.files().empty()) return BadNode(word, Quoted(word.text), " is an empty folder.");
+    auto request = std::make_unique<v1::ImportRequest>();
+    request->set_content(content);
+    *request->mutable_files() = upload.files();
+    request->set_variable(variable);
+    ASSIGN_OR_RETURN(const int index, Keep({{word.text}, word.line, std::move(request)}));
+    return imports_[{word.text, content}] = index;
+  }
+
+  // Within the step "pixels", the word means the model.
+  bool NamesAnotherStep(const std::string& word) const {
+    return named_.contains(word) && word != adding_.back();
+  }
+
+  // Before the uploads are known, every path gets an empty one.
+  const v1::StudyUpload* FindUpload(const std::string& path) {
+    paths_.insert(path);
+    if (!uploads_) return &v1::StudyUpload::default_instance();
+    const auto found = std::ranges::find(*uploads_, path, &v1::StudyUpload::path);
+    return found == uploads_->end() ? nullptr : &*found;
+  }
+
+  static absl::Status TooLong(const Node& node) {
+    return BadNode(node, "a name or value may have at most ", kLongestWord, " bytes.");
+  }
+
+  const Uploads* const uploads_;
+  Plan& plan_;
+  std::map<std::string, const Node*> named_;
+  std::map<std::string, int> added_;
+  std::vector<std::string> adding_;  // The named steps being added, outermost first.
+  int chain_ = 0;
+  std::map<std::string, int> identities_;
+  std::map<std::pair<std::string, v1::Content>, int> imports_;
+  std::set<std::string> paths_;
+};
+
+absl::Status ReadStudy(std::string_view text, const Uploads* uploads, Plan& plan) {
+  ASSIGN_OR_RETURN(const Node study, ParseYaml(text));
+  if (study.kind != Node::kMapping) {
+    return BadNode(study, "a study is made of lines such as data: people.mat");
+  }
+  std::vector<std::string> keys = ShorthandKeys();
+  keys.insert(keys.begin(), {"title", "description", "steps"});
+  for (const Node& entry : study.children) {
+    if (!std::ranges::count(keys, entry.key)) return UnknownKey(entry, "a study", keys);
+    if (entry.key != "title" && entry.key != "description") continue;
+    RETURN_IF_ERROR(Expect(entry, Node::kText, ""));
+    (entry.key == "title" ? plan.title : plan.description) = entry.text;
+  }
+  ASSIGN_OR_RETURN(std::vector<Node> steps, ExpandShorthand(study));
+  if (const Node* written = study.Find("steps")) {
+    RETURN_IF_ERROR(Expect(*written, Node::kMapping, absl::StrCat("NAME: ", kStepExample)));
+    steps.insert(steps.end(), written->children.begin(), written->children.end());
+  }
+  if (steps.empty()) {
+    return BadNode(study, "the study does nothing. Give \"data\" and \"models\", or \"steps\".");
+  }
+  return Planner(uploads, plan).AddAll(steps);
+}
+
+}  // namespace
+
+std::string_view Step::command() const {
+  return RuleOf(MethodTaking(*request->GetDescriptor())).command();
+}
+
+std::string Step::Name() const {
+  return labels[0] == command() ? labels[0] : absl::StrCat(command(), " ", labels[0]);
+}
+
+std::string Plan::Place(int line) const { return absl::StrCat(file_name, ", line ", line); }
+
+absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
+                               const Uploads* uploads) {
+  Plan plan{.file_name = std::string(file_name), .title = std::string(file_name)};
+  const absl::Status status = ReadStudy(study, uploads, plan);
+  if (!status.ok()) return AtField("study", BadInput(file_name, ", ", status.message()));
+  return plan;
+}
+
+}  // namespace likeness::studies

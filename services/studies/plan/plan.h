@@ -1,0 +1,64 @@
+// From a study file to the requests of its jobs. It knows commands only through their descriptors.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/api/commands.h"
+#include "likeness/v1/studies.pb.h"
+
+namespace likeness::studies {
+
+// An Input of a step's request that an earlier step's output will fill.
+struct Link {
+  v1::Input* input;
+  int step;
+  std::string output;  // Empty for the main one.
+  int line;
+};
+
+// A word that is neither a step nor an upload.
+struct StoredName {
+  std::string name;
+  v1::Content content;
+  int line;
+};
+
+struct Step {
+  std::string_view command() const;
+  // Such as "embed DINOv2".
+  std::string Name() const;
+
+  // What it is about: its name, or for a nested step the nearest label or name around it. A step
+  // that was written several times has them all.
+  std::vector<std::string> labels;
+  int line;
+  std::unique_ptr<Message> request;
+  std::vector<Link> links;
+  std::map<std::string, int> field_lines;  // By field path, such as "models[2]".
+};
+
+struct Plan {
+  // Such as "study.yaml, line 7".
+  std::string Place(int line) const;
+
+  std::string file_name;
+  std::string title;
+  std::string description;
+  std::vector<Step> steps;  // Each comes after those that it reads.
+  std::vector<std::string> step_names;
+  std::vector<std::string> paths;  // The words that may be paths.
+  std::vector<StoredName> stored_names;
+};
+
+using Uploads = google::protobuf::RepeatedPtrField<v1::StudyUpload>;
+
+// Errors name the file and line. With null `uploads`, it is not yet known which words are files:
+// the plan then serves for its `paths` only.
+absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
+                               const Uploads* uploads);
+
+}  // namespace likeness::studies

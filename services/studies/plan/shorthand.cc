@@ -1,0 +1,150 @@
+#include "services/studies/plan/shorthand.h"
+
+#include <algorithm>
+
+#include "common/errors/wording.h"
+#include "likeness/v1/embedding.pb.h"
+#include "likeness/v1/statistics.pb.h"
+#include "services/studies/plan/keys.h"
+
+namespace likeness::studies {
+namespace {
+
+constexpr size_t kMostModels = 1000;
+
+Node Mapping(std::string_view key, int line, std::vector<Node> entries = {}) {
+  return {Node::kMapping, line, std::string(key), "", std::move(entries)};
+}
+
+Node WithKey(std::string_view key, Node node) {
+  node.key = key;
+  return node;
+}
+
+std::vector<std::string> ModelKeys() {
+  std::vector<std::string> keys = KeysOf(*v1::EmbedRequest::descriptor());
+  std::ranges::copy(KeysOf(*v1::ComputeRdmRequest::descriptor()), std::back_inserter(keys));
+  keys.emplace_back("rdm");
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  return keys;
+}
+
+// A network's entry holds the fields of `embed` and of `rdm`, side by side. Each of its layers
+// becomes a model; they share one pass, since equal steps are merged.
+absl::Status AddNetwork(const Node& model, std::vector<Node>& models) {
+  Node embed = Mapping("embed", model.line);
+  Node rdm = Mapping("rdm", model.line);
+  std::span<const Node> layers;
+  for (const Node& entry : model.children) {
+    const FieldDescriptor* field = FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key);
+    (field ? embed : rdm).children.push_back(entry);
+    if (field && field->number() == v1::EmbedRequest::kLayersFieldNumber) layers = ItemsOf(entry);
+  }
+  if (models.size() + std::max<size_t>(1, layers.size()) > kMostModels) {
+    return BadNode(model, "a study may have at most ", kMostModels, " models. Split it up.");
+  }
+  rdm.children.push_back(Mapping("features", model.line, {embed}));
+  if (layers.size() <= 1) {
+    models.push_back(Mapping(model.key, model.line, {rdm}));
+    return absl::OkStatus();
+  }
+  for (const Node& layer : layers) {
+    Node of_layer = rdm;
+    of_layer.children.back().children.push_back(WithKey(kOutputKey, layer));
+    models.push_back(Mapping(absl::StrCat(model.key, " ", layer.text), model.line, {of_layer}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddModel(Node model, const Node* stimuli, std::vector<Node>& models) {
+  if (model.kind == Node::kText) model = Mapping(model.key, model.line, {WithKey("model", model)});
+  RETURN_IF_ERROR(Expect(model, Node::kMapping, "{model: resnet50}"));
+  for (const Node& entry : model.children) {
+    if (entry.key != "rdm" && !FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key) &&
+        !FieldWithKey(*v1::ComputeRdmRequest::descriptor(), entry.key)) {
+      return UnknownKey(entry, "a model", ModelKeys());
+    }
+  }
+  const std::vector<std::string> sources = {"model", "features", "attribute", "rdm"};
+  if (std::ranges::count_if(sources, [&](const auto& key) { return model.Find(key); }) != 1) {
+    return BadNode(model, Quoted(model.key), " needs exactly one of ", QuotedList(sources), ".");
+  }
+  if (const Node* rdm = model.Find("rdm")) {
+    if (model.children.size() > 1) {
+      return BadNode(model, Quoted(model.key), " is a finished RDM. Remove its other keys.");
+    }
+    models.push_back(rdm->kind == Node::kMapping ? model : WithKey(model.key, *rdm));
+    return absl::OkStatus();
+  }
+  if (stimuli && !model.Find("stimuli")) model.children.push_back(*stimuli);
+  if (!model.Find("stimuli") && !model.Find("features")) {
+    return BadNode(model, Quoted(model.key), " needs stimuli. Add a line such as stimuli: images");
+  }
+  if (model.Find("model")) return AddNetwork(model, models);
+  models.push_back(Mapping(model.key, model.line, {WithKey("rdm", model)}));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Node> ExpandModels(const Node& listed, const Node* stimuli) {
+  Node models = Mapping("models", listed.line);
+  if (listed.kind == Node::kMapping) {
+    for (const Node& model : listed.children) {
+      RETURN_IF_ERROR(AddModel(model, stimuli, models.children));
+    }
+    return models;
+  }
+  for (const Node& id : ItemsOf(listed)) {
+    if (id.text.empty()) {
+      return BadNode(id, "give each model a line such as DINOv2: dinov2-small, with no dash.");
+    }
+    RETURN_IF_ERROR(AddModel(WithKey(id.text, id), stimuli, models.children));
+  }
+  return models;
+}
+
+// A step named after its command, with the study's options for it.
+absl::StatusOr<Node> StepOf(std::string_view command, const Node& study, const Node& models) {
+  Node fields = Mapping(command, models.line);
+  if (const Node* options = study.Find(command); options && options->kind != Node::kEmpty) {
+    RETURN_IF_ERROR(Expect(*options, Node::kMapping, "{measure: rho-a}"));
+    fields = *options;
+  }
+  const Node* stimuli = study.Find("stimuli");
+  if (stimuli && !fields.Find("stimuli")) fields.children.push_back(*stimuli);
+  if (command == "evaluate") fields.children.push_back(*study.Find("data"));
+  fields.children.push_back(models);
+  return Mapping(command, fields.line, {fields});
+}
+
+}  // namespace
+
+std::vector<std::string> ShorthandKeys() {
+  return {"stimuli", "data", "models", "evaluate", "compare"};
+}
+
+absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study) {
+  std::vector<Node> steps;
+  if (!study.Find("models")) {
+    for (const std::string& key : ShorthandKeys()) {
+      if (const Node* entry = study.Find(key)) {
+        return BadNode(*entry, Quoted(key), " goes with \"models\", which the study lacks. Add a ",
+                       "line such as models: [dinov2-small, pixels]");
+      }
+    }
+    return steps;
+  }
+  ASSIGN_OR_RETURN(const Node models, ExpandModels(*study.Find("models"), study.Find("stimuli")));
+  if (study.Find("data")) {
+    ASSIGN_OR_RETURN(steps.emplace_back(), StepOf("evaluate", study, models));
+  } else if (study.Find("evaluate") || !study.Find("compare")) {
+    return BadNode(models, "the models need \"data\" to predict. Name the participants' RDMs in a ",
+                   "line such as data: people.mat");
+  }
+  if (study.Find("compare")) {
+    ASSIGN_OR_RETURN(steps.emplace_back(), StepOf("compare", study, WithKey("rdms", models)));
+  }
+  return steps;
+}
+
+}  // namespace likeness::studies

@@ -1,0 +1,163 @@
+#include "services/studies/report/page.h"
+
+#include <algorithm>
+#include <cmath>
+#include <inja/inja.hpp>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "common/data/table.h"
+
+namespace likeness::studies {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kMostRows = 1000;
+constexpr size_t kMostRequestLines = 400;
+
+constexpr unsigned char kPageTemplate[] = {
+#embed "templates/page.html"
+};
+constexpr unsigned char kTableTemplate[] = {
+#embed "templates/table.html"
+};
+constexpr unsigned char kStyle[] = {
+#embed "templates/page.css"
+};
+
+std::string_view TemplateText(std::span<const unsigned char> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Counts stay whole. Other numbers get three decimals, or two significant digits if that is more.
+std::string Rounded(double value, bool among_counts) {
+  if (std::isnan(value)) return "undefined";
+  if (among_counts) return FormatNumber(value);
+  if (value != 0 && std::abs(value) < 0.01) return absl::StrFormat("%#.2g", value);
+  return std::abs(value) < 1e9 ? absl::StrFormat("%.3f", value) : absl::StrFormat("%.3e", value);
+}
+
+json TableView(const std::vector<const v1::Column*>& columns, int rows) {
+  json view = {{"columns", json::array()}, {"rows", json::array()}, {"total_rows", rows}};
+  for (const v1::Column* column : columns) {
+    const bool numeric = column->texts().empty();
+    const bool counts = std::ranges::none_of(
+        column->numbers(), [](double value) { return std::abs(value - std::trunc(value)) > 0; });
+    view["columns"].push_back(
+        {{"name", column->name()}, {"description", column->description()}, {"numeric", numeric}});
+    for (int row = 0; row < std::min(rows, kMostRows); ++row) {
+      view["rows"][row].push_back(
+          {{"text", numeric ? Rounded(column->numbers(row), counts) : column->texts(row)},
+           {"numeric", numeric}});
+    }
+  }
+  return view;
+}
+
+std::vector<const v1::Column*> AllColumns(const v1::Table& table) {
+  return {table.columns().pointer_begin(), table.columns().pointer_end()};
+}
+
+// Leaves out columns with nothing in them, such as the causes where every value is defined.
+std::vector<const v1::Column*> SummaryColumns(const v1::Output& output) {
+  std::vector<const v1::Column*> columns;
+  for (const std::string& name : output.figure().bars().summary_columns()) {
+    const v1::Column* column = FindColumn(output.data().table().columns(), name);
+    if (!column) continue;
+    if (column->texts().empty() || !std::ranges::all_of(column->texts(), &std::string::empty)) {
+      columns.push_back(column);
+    }
+  }
+  return columns;
+}
+
+// The template escapes all that it is given, so a drawing goes in afterwards, in place of a comment
+// with its path. No escaped text can look like one.
+class Drawings {
+ public:
+  json Paths(const std::vector<SvgFile>& files) {
+    json paths = json::array();
+    for (const SvgFile& file : files) {
+      paths.push_back(file.path);
+      by_comment_.emplace_back(absl::StrCat("<!--", file.path, "-->"), file.content);
+    }
+    return paths;
+  }
+  std::string PutInto(const std::string& html) const {
+    return absl::StrReplaceAll(html, by_comment_);
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::string_view>> by_comment_;
+};
+
+json ExhibitView(const Exhibit& exhibit, Drawings& drawings) {
+  json view = {{"title", exhibit.title},
+               {"caption", exhibit.caption},
+               {"csv", exhibit.csv_path},
+               {"main", exhibit.output->name().empty()},
+               {"bars", drawings.Paths(exhibit.bars)},
+               {"heat_maps", drawings.Paths(exhibit.heat_maps)},
+               {"summary", nullptr},
+               {"table", nullptr}};
+  if (exhibit.csv_path.empty()) return view;
+  const v1::Table& table = exhibit.output->data().table();
+  view["table"] = TableView(AllColumns(table), RowCount(table));
+  if (const auto columns = SummaryColumns(*exhibit.output); !columns.empty()) {
+    view["summary"] = TableView(columns, RowCount(table));
+  }
+  return view;
+}
+
+json ProvenanceView(const std::string& text) {
+  json view = json::parse(text);
+  std::set<std::string> devices;
+  std::set<std::string> precisions;
+  std::set<std::string> seeds;
+  for (json& step : view["steps"]) {
+    devices.insert(step["device"].get<std::string>());
+    precisions.insert(step["precision"].get<std::string>());
+    if (const json seed = step["request"].value("seed", json()); !seed.is_null()) {
+      seeds.insert(seed.is_string() ? seed.get<std::string>() : seed.dump());
+    }
+    const std::string request = step["request"].dump(2);
+    step["request"] = std::ranges::count(request, '\n') < kMostRequestLines ? request : "";
+  }
+  precisions.erase("");
+  view.update({{"devices", devices}, {"precisions", precisions}, {"seeds", seeds}});
+  return view;
+}
+
+}  // namespace
+
+std::string RenderPage(const Page& page) {
+  Drawings drawings;
+  json sections = json::array();
+  for (const Section& section : page.sections) {
+    json exhibits = json::array();
+    for (const Exhibit& exhibit : section.exhibits) {
+      exhibits.push_back(ExhibitView(exhibit, drawings));
+    }
+    sections.push_back({{"title", section.title},
+                        {"finding", section.finding},
+                        {"exhibits", std::move(exhibits)}});
+  }
+  inja::Environment environment;
+  environment.set_html_autoescape(true);
+  environment.set_trim_blocks(true);
+  environment.set_search_included_templates_in_files(false);
+  environment.include_template("table", environment.parse(TemplateText(kTableTemplate)));
+  environment.include_template("style", environment.parse(TemplateText(kStyle)));
+  return drawings.PutInto(environment.render(TemplateText(kPageTemplate),
+                                             {{"title", page.title},
+                                              {"description", page.description},
+                                              {"finding", page.finding},
+                                              {"sections", std::move(sections)},
+                                              {"methods", page.methods},
+                                              {"notes", page.notes},
+                                              {"provenance", ProvenanceView(page.provenance)}}));
+}
+
+}  // namespace likeness::studies
