@@ -1,0 +1,18 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(indicators CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+likeness_program(likeness
+  SOURCES main.cc
+          commands/job_commands.cc commands/operation_commands.cc commands/server_commands.cc
+          commands/shorthands.cc commands/store_commands.cc commands/study_command.cc
+          connection/client.cc connection/connection.cc connection/jobs.cc
+          connection/local_server.cc
+          files/data_argument.cc files/download.cc files/inputs.cc files/listing.cc files/upload.cc
+          results/delivery.cc results/json.cc results/preview.cc
+          terminal/interrupt.cc terminal/progress.cc terminal/text.cc
+          usage/help.cc usage/parser.cc
+  DEPS likeness_build likeness_rpc CLI11::CLI11 indicators::indicators nlohmann_json::nlohmann_json)
+# Its time goes to libraries and to waiting, so more optimisation would only slow the build.
+target_compile_options(likeness PRIVATE -O1)
+set_source_files_properties(usage/parser.cc PROPERTIES COMPILE_OPTIONS -O0)

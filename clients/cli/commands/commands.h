@@ -1,0 +1,24 @@
+// The program's commands, by family.
+#pragma once
+
+#include <vector>
+
+#include "clients/cli/usage/command.h"
+
+namespace likeness::cli {
+
+// One for each RPC that runs as a job.
+std::vector<Command> JobCommands();
+// ls, show, export and rm.
+std::vector<Command> StoreCommands();
+// jobs ls, jobs wait and jobs cancel.
+std::vector<Command> OperationCommands();
+// serve and stop.
+std::vector<Command> ServerCommands();
+
+// Makes the command of the RunStudy RPC read a study file and upload what that names.
+void AdaptToStudyFiles(Command& command);
+
+inline Flag JsonFlag() { return {"json", "", "Print JSON for scripts, at full precision."}; }
+
+}  // namespace likeness::cli

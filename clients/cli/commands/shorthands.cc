@@ -1,0 +1,64 @@
+#include "clients/cli/commands/shorthands.h"
+
+#include <algorithm>
+
+namespace likeness::cli {
+namespace {
+
+const std::vector<Shorthand>& Shorthands() {
+  static const auto* const table = new std::vector<Shorthand>{
+      {"run",
+       {},
+       Writes::kFolder,
+       {{"Check the study, and that its files are there", "run study.yaml --check"},
+        {"Write report.html, with tables and figures beside it", "run study.yaml --out report/"}}},
+      {"embed",
+       {{"FOLDER", "stimuli"}},
+       Writes::kArray,
+       {{"A pretrained network's usual embedding",
+         "embed images/ --model dinov2-small --out features.npy"},
+        {"The pixel baseline, kept in the store",
+         "embed images/ --model pixels --name pixel-values"}}},
+      {"rdm",
+       {{"FEATURES", "features", "attribute", "stimuli"}},
+       Writes::kArray,
+       {{"From features", "rdm features.npy --distance correlation --out rdm.npy"},
+        {"From a column of a table with a row for each stimulus",
+         "rdm stimuli.csv --attribute category --out category.npy"}}},
+      {"evaluate",
+       {},
+       Writes::kTable,
+       {{"Rank and test two models",
+         "evaluate --data people.npy --model dinov2.npy --model pixels.npy"},
+        {"Matrices without labels take the order of the images",
+         "evaluate --data people.mat --model DINOv2=rdm.npy --stimuli images/"},
+        {"Write every table", "evaluate --data people.npy --model rdms/*.npy --out fit.csv"}}},
+      {"compare",
+       {{"RDM", "rdms"}},
+       Writes::kTable,
+       {{"Each RDM with each", "compare dinov2.npy resnet50.npy pixels.npy"},
+        {"All the RDMs in a MATLAB variable", "compare rdms.mat:Models --measure tau-a"}}},
+      {"import",
+       {{"KIND", "content"}, {"PATH", "files"}},
+       Writes::kAnyFile,
+       {{"A folder of images", "import stimuli images/ --name faces"},
+        {"A file for each participant", "import rdms people/*.csv --name people"},
+        {"A MATLAB variable, labelled by the stimuli above",
+         "import rdms rdms.mat:judgements --stimuli faces --name people"}}},
+  };
+  return *table;
+}
+
+}  // namespace
+
+int RankOf(std::string_view command) {
+  return std::ranges::find(Shorthands(), command, &Shorthand::command) - Shorthands().begin();
+}
+
+const Shorthand& ShorthandOf(std::string_view command) {
+  static const Shorthand none;
+  const size_t rank = RankOf(command);
+  return rank < Shorthands().size() ? Shorthands()[rank] : none;
+}
+
+}  // namespace likeness::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "common/api/commands.h"
+
+namespace grpc {
+class Channel;
+class ClientContext;
+}  // namespace grpc
+
+namespace likeness::cli {
+
+struct Endpoint {
+  std::string address;  // unix:PATH or HOST:PORT.
+  std::string token;
+  std::string project;
+  std::string ca_file;
+};
+
+// One gRPC channel. A request's type names the RPC. Nothing is retried. Thread-safe.
+class Client {
+ public:
+  // Uses TLS unless the address is a socket or loopback and there is no `ca_file`.
+  static absl::StatusOr<Client> Open(const Endpoint& endpoint);
+
+  absl::Status Call(const Message& request, Message& response) const;
+  // Calls `take` each time `response` holds the stream's next message.
+  absl::Status Receive(const Message& request, Message& response,
+                       absl::FunctionRef<absl::Status()> take) const;
+  // Sends `request` `count` times, after `fill` has set it for that index.
+  absl::Status Send(Message& request, int count, absl::FunctionRef<absl::Status(int)> fill,
+                    Message& response) const;
+
+ private:
+  void AddMetadata(grpc::ClientContext& context) const;
+
+  Endpoint endpoint_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace likeness::cli

@@ -1,0 +1,92 @@
+#include "clients/cli/files/inputs.h"
+
+#include "absl/strings/match.h"
+#include "clients/cli/connection/jobs.h"
+#include "clients/cli/files/data_argument.h"
+#include "clients/cli/terminal/text.h"
+#include "common/data/digest.h"
+
+namespace likeness::cli {
+namespace {
+
+// The server knows a file only by its base name, and a folder by none.
+std::string_view PlaceUnlessNamed(std::string_view path, std::string_view message) {
+  return absl::StrContains(message, path) ? "" : path;
+}
+
+absl::StatusOr<v1::Result> RunImport(Connection& connection, v1::ImportRequest& request) {
+  ASSIGN_OR_RETURN(Operation operation, StartJob(connection, request));
+  ASSIGN_OR_RETURN(v1::Result result,
+                   AwaitJob(connection, std::move(operation), OnInterrupt::kCancel));
+  if (result.outputs().empty()) return absl::InternalError("The import gave no data.");
+  return result;
+}
+
+}  // namespace
+
+absl::Status Inputs::Add(Message& request, const FieldDescriptor& field,
+                         std::span<const std::string> words) {
+  const v1::Content content = RuleOf(field).content();
+  const bool is_model = content == v1::CONTENT_MODEL;
+  std::vector<DataArgument> arguments;
+  for (const std::string& word : words) {
+    ASSIGN_OR_RETURN(arguments.emplace_back(), ParseDataArgument(word, is_model));
+  }
+  const std::vector<std::string> labels = DistinctLabels(arguments);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const DataArgument& argument = arguments[i];
+    const auto* reflection = request.GetReflection();
+    auto* input = google::protobuf::DownCastMessage<v1::Input>(
+        field.is_repeated() ? reflection->AddMessage(&request, &field)
+                            : reflection->MutableMessage(&request, &field));
+    RETURN_IF_ERROR(CheckUtf8("The label", labels[i]));
+    if (labels[i] != argument.name) input->set_label(labels[i]);
+    if (IsDigest(argument.name)) {
+      input->set_digest(argument.name);
+    } else if (argument.path.empty()) {
+      input->set_name(argument.name);
+    } else {
+      v1::ImportRequest& import = imports_.emplace_back(Import{argument.path, input}).request;
+      import.set_content(content);
+      import.set_variable(argument.variable);
+      ASSIGN_OR_RETURN(std::vector<LocalFile> files, ListFiles({&argument.path, 1}, is_model));
+      uploads_.push_back({std::move(files), import.mutable_files()});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inputs::AddFiles(v1::ImportRequest& request, std::span<const std::string> words) {
+  std::vector<std::filesystem::path> paths;
+  for (const std::string& word : words) {
+    ASSIGN_OR_RETURN(const DataArgument argument, ParsePathArgument(word));
+    paths.push_back(argument.path);
+    if (argument.variable.empty()) continue;
+    if (!request.variable().empty() && request.variable() != argument.variable) {
+      return BadInput("An import reads the same variable from all its files. Name only one.");
+    }
+    request.set_variable(argument.variable);
+  }
+  ASSIGN_OR_RETURN(std::vector<LocalFile> files,
+                   ListFiles(paths, request.content() == v1::CONTENT_MODEL));
+  uploads_.push_back({std::move(files), request.mutable_files()});
+  return absl::OkStatus();
+}
+
+absl::Status Inputs::Send(Connection& connection) {
+  RETURN_IF_ERROR(UploadFiles(connection, uploads_));
+  for (Import& import : imports_) {
+    const absl::StatusOr<v1::Result> result = RunImport(connection, import.request);
+    if (!result.ok()) {
+      return Within(PlaceUnlessNamed(import.path, result.status().message()), result.status());
+    }
+    for (const std::string& note : result->notes()) {
+      const std::string_view place = PlaceUnlessNamed(import.path, note);
+      Tell(absl::StrCat("Note: ", place, place.empty() ? "" : ": ", note));
+    }
+    import.input->set_digest(result->outputs(0).digest());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace likeness::cli

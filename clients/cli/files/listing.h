@@ -1,0 +1,32 @@
+// Which files go to the server for the paths that a user names, and what they are called there.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/errors/status.h"
+
+namespace likeness::cli {
+
+struct LocalFile {
+  std::filesystem::path source;
+  std::string path;  // As in File.path.
+  int64_t size = 0;
+};
+
+// A folder's files get their paths within it, and a single file its base name; folders are put
+// before these only to keep them distinct. An npy file brings its labels along. Links are followed.
+// Version control's files stay behind, and so do a model's weights in formats that are never read.
+absl::StatusOr<std::vector<LocalFile>> ListFiles(std::span<const std::filesystem::path> paths,
+                                                 bool is_model);
+
+// The error for a file of the user's that cannot be read.
+absl::Status Unreadable(const std::filesystem::path& path, int error_number);
+
+// A whole file of at most 16 MiB.
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
+
+}  // namespace likeness::cli

@@ -1,0 +1,67 @@
+// likeness: the command line. It computes nothing; a server does.
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/connection/connection.h"
+#include "clients/cli/terminal/interrupt.h"
+#include "clients/cli/terminal/text.h"
+#include "clients/cli/usage/parser.h"
+
+namespace likeness::cli {
+namespace {
+
+constexpr int kExitBadInput = 2;
+
+// A flag of every command, or else its environment variable.
+std::string Setting(const Arguments& arguments, const std::string& flag) {
+  if (arguments.Has(flag)) return arguments.Get(flag);
+  const std::string name =
+      "LIKENESS_" + absl::StrReplaceAll(absl::AsciiStrToUpper(flag), {{"-", "_"}});
+  const char* value = std::getenv(name.c_str());
+  return value ? value : "";
+}
+
+absl::Status Run(std::span<const std::string> words) {
+  const Flag common_flags[] = {
+      {"server", "ADDRESS", "HOST:PORT or unix:PATH. [LIKENESS_SERVER]"},
+      {"token", "TOKEN", "The server's token. [LIKENESS_TOKEN]"},
+      {"ca-file", "FILE", "Certificates to trust for TLS. [LIKENESS_CA_FILE]"},
+      {"project", "PROJECT", "The project to work in. [LIKENESS_PROJECT]"},
+  };
+  std::vector<Command> commands;
+  for (const auto& family : {JobCommands, StoreCommands, OperationCommands, ServerCommands}) {
+    for (Command& command : family()) commands.push_back(std::move(command));
+  }
+  ASSIGN_OR_RETURN(const Invocation invocation, Parse(words, commands, common_flags));
+  Print(invocation.text);
+  if (invocation.command == nullptr) return absl::OkStatus();
+
+  const Arguments& arguments = invocation.arguments;
+  Connection connection({.address = Setting(arguments, "server"),
+                         .token = Setting(arguments, "token"),
+                         .project = Setting(arguments, "project"),
+                         .ca_file = Setting(arguments, "ca-file")});
+  CatchInterrupt();
+  return invocation.command->run(arguments, connection);
+}
+
+int Main(const std::vector<std::string>& words) {
+  absl::Status status = CatchExceptions([&] { return Run(words); });
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
+    status.Update(absl::DataLossError("Cannot write all of the output. Is the disk full?"));
+  }
+  if (status.ok()) return EXIT_SUCCESS;
+  Tell(absl::StrCat("likeness: ", absl::StripTrailingAsciiWhitespace(status.message())));
+  return IsBadInput(status) ? kExitBadInput : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace likeness::cli
+
+int main(int argc, char** argv) {
+  // gRPC's threads may still be winding down, and nothing is left to wait for.
+  std::_Exit(likeness::cli::Main({argv + 1, argv + argc}));
+}

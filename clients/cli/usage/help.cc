@@ -1,0 +1,137 @@
+#include "clients/cli/usage/help.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "clients/cli/terminal/text.h"
+#include "common/api/commands.h"
+#include "google/protobuf/descriptor.pb.h"
+
+namespace likeness::cli {
+namespace {
+
+constexpr int kCommandIndent = 15;
+constexpr int kFlagIndent = 26;
+
+constexpr char kIntroduction[] = R"(Likeness tells you which models see the world as people do.
+
+Usage: likeness COMMAND [ARGUMENT...] [FLAG...]
+
+From images and people's dissimilarities to a tested result:
+  likeness embed images/ --model dinov2-small --out features.npy
+  likeness rdm features.npy --out dinov2.npy
+  likeness evaluate --data people.mat --model dinov2.npy --stimuli images/
+
+Or all of it from one file, with figures and a report:
+  likeness run study.yaml --out report/
+
+Commands:
+)";
+
+constexpr char kClosing[] = R"(
+Without --server, a local server starts when it is needed, and leaves after ten
+idle minutes. It keeps its data in LIKENESS_HOME (~/.local/share/likeness).
+
+`likeness COMMAND --help` has a command's flags and examples.
+)";
+
+// The descriptors compiled into the program have no comments.
+const google::protobuf::DescriptorPool& CommentedApi() {
+  static const auto* const pool = [] {
+    auto* built = new google::protobuf::DescriptorPool;
+    google::protobuf::FileDescriptorSet files;
+    files.ParseFromString(ApiDescriptorSet());
+    for (const auto& file : files.file()) built->BuildFile(file);
+    return built;
+  }();
+  return *pool;
+}
+
+template <typename Descriptor>
+std::string CommentOn(const Descriptor* descriptor) {
+  google::protobuf::SourceLocation location;
+  if (descriptor == nullptr || !descriptor->GetSourceLocation(&location)) return "";
+  return std::string(absl::StripAsciiWhitespace(location.leading_comments));
+}
+
+std::string SummaryOf(const Command& command) {
+  if (!command.summary.empty()) return command.summary;
+  return CommentOn(CommentedApi().FindMethodByName(command.method));
+}
+
+// A term, and its explanation beside it or, if there is no room, below.
+std::string Entry(std::string_view term, std::string_view text, int indent) {
+  std::string start = absl::StrCat("  ", term);
+  if (text.empty()) return start + "\n";
+  const int gap = indent - static_cast<int>(start.size());
+  start += gap >= 2 ? std::string(gap, ' ') : "\n" + std::string(indent, ' ');
+  return absl::StrCat(start, Wrapped(text, indent), "\n");
+}
+
+std::string CommandEntry(const Command& command) {
+  const std::string summary = SummaryOf(command);
+  const size_t stop = std::min(summary.find(". "), summary.find(".\n"));
+  return Entry(command.name, summary.substr(0, stop == summary.npos ? stop : stop + 1),
+               kCommandIndent);
+}
+
+std::string FlagEntry(const Flag& flag) {
+  const FieldDescriptor* field = CommentedApi().FindFieldByName(flag.field);
+  std::string entry =
+      Entry(absl::StrCat("--", flag.name, flag.value.empty() ? "" : " ", flag.value),
+            absl::StrCat(CommentOn(field), " ", flag.help), kFlagIndent);
+  if (field == nullptr || field->enum_type() == nullptr) return entry;
+  for (int i = 1; i < field->enum_type()->value_count(); ++i) {
+    const auto* choice = field->enum_type()->value(i);
+    entry += Entry("    " + Spelling(*choice), CommentOn(choice), kFlagIndent + 2);
+  }
+  return entry;
+}
+
+std::string Usage(const Command& command) {
+  return absl::StrCat("Usage: likeness ", command.name, command.operands.empty() ? "" : " ",
+                      command.operands, command.flags.empty() ? "" : " [FLAG...]");
+}
+
+}  // namespace
+
+std::string Overview(std::span<const Command> commands, std::span<const Flag> common_flags) {
+  std::string page = kIntroduction;
+  for (const Command& command : commands) page += CommandEntry(command);
+  page += "\nFlags of every command:\n";
+  for (const Flag& flag : common_flags) page += FlagEntry(flag);
+  return page + FlagEntry({"version", "", "Print the version and the build."}) + kClosing;
+}
+
+bool IsInGroup(const Command& command, const std::string& group) {
+  return command.name.starts_with(group + " ");
+}
+
+std::string GroupHelp(const std::string& group, std::span<const Command> commands) {
+  std::string page = absl::StrCat("Usage: likeness ", group, " COMMAND\n\nCommands:\n");
+  for (const Command& command : commands) {
+    if (IsInGroup(command, group)) page += CommandEntry(command);
+  }
+  return page;
+}
+
+std::string CommandHelp(const Command& command) {
+  std::string page = absl::StrCat(Wrapped(SummaryOf(command)), "\n\n", Usage(command), "\n");
+  for (const auto paragraph : absl::StrSplit(command.details, '\n', absl::SkipEmpty())) {
+    absl::StrAppend(&page, "\n", Wrapped(paragraph), "\n");
+  }
+  if (!command.flags.empty()) page += "\nFlags:\n";
+  for (const Flag& flag : command.flags) page += FlagEntry(flag);
+  if (!command.examples.empty()) page += "\nExamples:\n";
+  for (const Example& example : command.examples) {
+    absl::StrAppend(&page, "  # ", example.purpose, "\n  likeness ", example.line, "\n");
+  }
+  return page;
+}
+
+std::string UsageHint(const Command& command) {
+  return absl::StrCat(Usage(command), "\nSee `likeness ", command.name, " --help`.");
+}
+
+}  // namespace likeness::cli

@@ -1,0 +1,22 @@
+// The help pages.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "clients/cli/usage/command.h"
+
+namespace likeness::cli {
+
+std::string Overview(std::span<const Command> commands, std::span<const Flag> common_flags);
+
+// "jobs wait" is in the group "jobs".
+bool IsInGroup(const Command& command, const std::string& group);
+std::string GroupHelp(const std::string& group, std::span<const Command> commands);
+
+std::string CommandHelp(const Command& command);
+
+// What follows an error in how the command was typed.
+std::string UsageHint(const Command& command);
+
+}  // namespace likeness::cli
