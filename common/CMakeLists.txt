@@ -27,3 +27,11 @@ set_source_files_properties(api/descriptor_set.cc PROPERTIES
 likeness_library(likeness_rpc
   SOURCES rpc/endpoint.cc rpc/status.cc
   DEPS likeness_api likeness_data gRPC::grpc++)
+
+likeness_library(likeness_rpc_server
+  SOURCES rpc/server.cc
+  DEPS likeness_rpc gRPC::grpc++_reflection)
+
+likeness_library(likeness_jobs
+  SOURCES jobs/cache.cc jobs/queue.cc jobs/worker.cc
+  DEPS likeness_api likeness_compute)

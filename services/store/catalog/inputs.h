@@ -1,0 +1,19 @@
+// From what a request says of an input to the data it means.
+#pragma once
+
+#include "likeness/v1/options.pb.h"
+#include "services/store/catalog/catalog.h"
+#include "services/store/disk/chunk_files.h"
+
+namespace likeness::store {
+
+// Gives the input its value, of the kind that `content` calls for, and a label if it has a name.
+// The lease holds the value's chunks. Returns its digest, or nothing for an inline value.
+absl::StatusOr<std::string> LoadInput(Catalog& catalog, v1::Content content, v1::Input& input,
+                                      ChunkLease& lease);
+
+// Replaces the input by its digest, storing an inline value. A model that has yet to be pulled
+// keeps a name, its published id.
+absl::Status FixInput(Catalog& catalog, v1::Content content, v1::Input& input, ChunkLease& lease);
+
+}  // namespace likeness::store

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "absl/functional/function_ref.h"
+#include "common/errors/status.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace likeness::store {
+
+// The store's SQLite database. Not thread-safe.
+class Database {
+ public:
+  struct Blob {
+    std::string_view bytes;
+  };
+  using Parameters = std::initializer_list<std::variant<int64_t, std::string_view, Blob>>;
+
+  // Valid while it is visited. NULL reads as 0 or as empty.
+  class Row {
+   public:
+    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+    int64_t Integer(int column) const;
+    std::string_view Bytes(int column) const;
+
+   private:
+    sqlite3_stmt* statement_;
+  };
+
+  Database() = default;
+  Database(const Database&) = delete;
+  ~Database();
+
+  // Creates the tables in a new file, and refuses a file from a later release.
+  absl::Status Open(const std::filesystem::path& path);
+
+  // `sql` is a literal, which is prepared once. `visit` must not use the database.
+  absl::Status Query(const char* sql, Parameters parameters,
+                     absl::FunctionRef<void(const Row&)> visit);
+  absl::Status Execute(const char* sql, Parameters parameters = {});
+  // The first column of the last row; nothing if there is no row.
+  absl::StatusOr<std::optional<std::string>> Value(const char* sql, Parameters parameters);
+  // The same for a number; 0 if there is no row.
+  absl::StatusOr<int64_t> Number(const char* sql, Parameters parameters = {});
+
+  // All of `body`'s changes are on the disk when this returns OK, and none are otherwise.
+  absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
+
+ private:
+  absl::Status Check(int code) const;
+  absl::Status Script(const char* sql);
+
+  sqlite3* connection_ = nullptr;
+  std::string path_;
+  std::map<const char*, sqlite3_stmt*> statements_;
+};
+
+}  // namespace likeness::store

@@ -1,0 +1,67 @@
+#include "services/store/disk/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <climits>
+#include <fstream>
+
+namespace likeness::store {
+
+absl::StatusOr<OpenFile> OpenFile::Open(const std::filesystem::path& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0600);
+  if (descriptor < 0) return SystemError(errno, "open " + path.string());
+  return OpenFile(descriptor, path);
+}
+
+OpenFile::~OpenFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::Status OpenFile::Write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0) return SystemError(errno, "write in " + path_.parent_path().string());
+    bytes.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Sync(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_RDONLY));
+  return fsync(file.descriptor()) == 0 ? absl::OkStatus()
+                                       : SystemError(errno, "sync " + path.string());
+}
+
+absl::Status MakeFolder(const std::filesystem::path& path) {
+  if (std::error_code error; std::filesystem::is_directory(path, error)) return absl::OkStatus();
+  RETURN_IF_ERROR(MakeFolder(path.parent_path()));
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
+    return SystemError(errno, "make the folder " + path.string());
+  }
+  return Sync(path.parent_path());
+}
+
+absl::StatusOr<OpenFile> LockFolder(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "lock";
+  ASSIGN_OR_RETURN(OpenFile lock, OpenFile::Open(path, O_RDWR | O_CREAT));
+  // Linux passes flock on to an NFS server, so it holds across hosts.
+  if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return SystemError(errno, "lock " + path.string());
+    std::string owner;
+    std::getline(std::ifstream(path), owner);
+    return absl::FailedPreconditionError(absl::StrCat(
+        "The store in ", folder.string(), " is in use by ",
+        owner.empty() ? "another process" : owner,
+        ". Run `likeness stop` there, reach it with --server, or set another LIKENESS_HOME."));
+  }
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, HOST_NAME_MAX);
+  // The owner's name is a courtesy, which a full disk may deny.
+  lock.Write(absl::StrCat("process ", getpid(), " on ", host, "\n")).IgnoreError();
+  return lock;
+}
+
+}  // namespace likeness::store

@@ -1,0 +1,41 @@
+// File operations whose errors name the file and the cause.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <utility>
+
+#include "common/errors/status.h"
+
+namespace likeness::store {
+
+// An open file, which child processes do not inherit.
+class OpenFile {
+ public:
+  // Takes open(2)'s flags. A new file is its owner's alone.
+  static absl::StatusOr<OpenFile> Open(const std::filesystem::path& path, int flags);
+  OpenFile(OpenFile&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+  ~OpenFile();
+
+  int descriptor() const { return descriptor_; }
+  absl::Status Write(std::string_view bytes) const;
+
+ private:
+  OpenFile(int descriptor, std::filesystem::path path)
+      : descriptor_(descriptor), path_(std::move(path)) {}
+
+  int descriptor_;
+  std::filesystem::path path_;
+};
+
+// Returns once a file's bytes, or a folder's entries, are on the disk.
+absl::Status Sync(const std::filesystem::path& path);
+// Makes the folder and any above it, durably.
+absl::Status MakeFolder(const std::filesystem::path& path);
+
+// Makes this process the folder's only owner, on any host, for as long as the file stays open.
+// FAILED_PRECONDITION, naming the owner, if there is one already.
+absl::StatusOr<OpenFile> LockFolder(const std::filesystem::path& folder);
+
+}  // namespace likeness::store

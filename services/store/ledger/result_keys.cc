@@ -1,0 +1,64 @@
+#include "services/store/ledger/result_keys.h"
+
+#include "common/api/build.h"
+#include "common/compute/machine.h"
+#include "common/data/digest.h"
+#include "google/protobuf/util/json_util.h"
+
+namespace likeness::store {
+
+std::string CommonField(const Message& request, std::string_view field) {
+  return request.GetReflection()->GetString(request,
+                                            request.GetDescriptor()->FindFieldByName(field));
+}
+
+ResultKeys::ResultKeys(Cache& cache) : cache_(cache), device_(ProcessorType()) {}
+
+absl::StatusOr<v1::Provenance> ResultKeys::ProvenanceOf(const Message& request) const {
+  const MethodDescriptor& method = MethodTaking(*request.GetDescriptor());
+  const auto precision = precisions_.find(&method);
+  if (precision == precisions_.end()) {
+    return absl::UnimplementedError(absl::StrCat("This server does not run ", method.name(), "."));
+  }
+  const std::unique_ptr<Message> essentials = NewRequest(method);
+  essentials->CopyFrom(request);
+  for (const char* field : {"name", "request_id"}) {
+    request.GetReflection()->ClearField(essentials.get(),
+                                        request.GetDescriptor()->FindFieldByName(field));
+  }
+  v1::Provenance provenance;
+  RETURN_IF_ERROR(google::protobuf::util::MessageToJsonString(
+      *essentials, provenance.mutable_request(), {.preserve_proto_field_names = true}));
+  provenance.set_method(method.full_name());
+  provenance.set_build(BuildDigest());
+  provenance.set_device(device_);
+  provenance.set_precision(precision->second);
+  provenance.set_key(DigestOf(provenance.SerializeAsString()));
+  return provenance;
+}
+
+absl::StatusOr<std::optional<v1::Result>> ResultKeys::Recall(Catalog& catalog,
+                                                             const Message& request) const {
+  ASSIGN_OR_RETURN(const v1::Provenance provenance, ProvenanceOf(request));
+  if (RuleOf(MethodTaking(*request.GetDescriptor())).always_run()) return std::nullopt;
+  const std::string cache_key = absl::StrCat(catalog.project(), "/", provenance.key());
+  const std::optional<std::string> hot = cache_.Get(cache_key);
+  std::optional<v1::Result> result;
+  if (!hot || !result.emplace().ParseFromString(*hot)) {
+    ASSIGN_OR_RETURN(result, catalog.GetResult(provenance.key()));
+    if (!result) return std::nullopt;
+  }
+  // The cache does not know what has been removed.
+  for (const v1::Output& output : result->outputs()) {
+    ASSIGN_OR_RETURN(const bool present, catalog.Touch(output.digest()));
+    if (!present) return std::nullopt;
+  }
+  if (!hot) {
+    RETURN_IF_ERROR(catalog.AttachData(*result));
+    cache_.Put(cache_key, result->SerializeAsString());
+  }
+  result->set_cached(true);
+  return result;
+}
+
+}  // namespace likeness::store

@@ -1,0 +1,182 @@
+#include "services/store/service.h"
+
+#include "common/data/kinds.h"
+#include "services/store/catalog/collector.h"
+#include "services/store/catalog/inputs.h"
+#include "services/store/catalog/slices.h"
+#include "services/store/formats/export.h"
+#include "services/store/formats/import.h"
+
+namespace likeness::store {
+namespace {
+
+namespace lro = google::longrunning;
+using google::protobuf::Empty;
+using std::chrono::nanoseconds;
+
+// Work that ends within this time comes back as a finished operation.
+constexpr std::chrono::milliseconds kQuickWork(250);
+constexpr std::chrono::minutes kLongestWait(1);
+constexpr size_t kExportMessageBytes = 1 << 20;
+
+// Makes the chunks durable, and keeps them for the client's next call.
+absl::Status KeepUploads(Storage& storage, const Call& call, ChunkLease& lease,
+                         const Chunks& chunks) {
+  RETURN_IF_ERROR(lease.Publish());
+  return storage.Transact([&](Database& database) -> absl::Status {
+    for (const v1::Chunk& chunk : chunks) {
+      RETURN_IF_ERROR(database.Execute("REPLACE INTO uploads VALUES (?, ?, ?)",
+                                       {call.project(), chunk.digest(), Now()}));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<v1::FindMissingChunksResponse> FindMissingChunks(
+    Storage& storage, const v1::FindMissingChunksRequest& request, Call& call) {
+  ChunkLease lease(storage.chunks(), call.project());
+  v1::FindMissingChunksResponse missing;
+  Chunks present;
+  for (const v1::Chunk& chunk : request.chunks()) {
+    RETURN_IF_ERROR(AtField("chunks", Validate(chunk)));
+    *(lease.Hold(chunk) ? present.Add() : missing.add_chunks()) = chunk;
+  }
+  if (!present.empty()) RETURN_IF_ERROR(KeepUploads(storage, call, lease, present));
+  return missing;
+}
+
+absl::Status UploadChunks(Storage& storage, Call& call) {
+  ChunkLease lease(storage.chunks(), call.project());
+  v1::UploadChunksResponse response;
+  for (v1::UploadChunksRequest request;;) {
+    ASSIGN_OR_RETURN(const bool more, call.Read(request));
+    if (!more) break;
+    ASSIGN_OR_RETURN(*response.add_chunks(), lease.Put(request.content()));
+  }
+  RETURN_IF_ERROR(KeepUploads(storage, call, lease, response.chunks()));
+  return call.Reply(response);
+}
+
+absl::Status Load(Storage& storage, const Call& call, v1::Content content, v1::Input& input,
+                  ChunkLease& lease) {
+  return storage.Transact([&](Database& database) {
+    Catalog catalog(database, call.project());
+    return LoadInput(catalog, content, input, lease).status();
+  });
+}
+
+absl::Status SendArray(Storage& storage, v1::ReadArrayRequest request, Call& call) {
+  ChunkLease lease(storage.chunks(), call.project());
+  RETURN_IF_ERROR(
+      AtField("array", Load(storage, call, v1::CONTENT_FEATURES, *request.mutable_array(), lease)));
+  return SendSlice(request, lease,
+                   [&](const v1::ReadArrayResponse& piece) { return call.Write(piece); });
+}
+
+absl::Status SendExport(Storage& storage, ThreadPool& pool, int64_t memory_budget,
+                        v1::ExportRequest request, Call& call) {
+  ChunkLease lease(storage.chunks(), call.project());
+  RETURN_IF_ERROR(AtField(
+      "data", Load(storage, call, v1::CONTENT_UNSPECIFIED, *request.mutable_data(), lease)));
+  Context context(pool, lease, memory_budget);
+  v1::ExportResponse piece;
+  const auto send = [&](std::string_view suffix, std::string_view bytes) -> absl::Status {
+    piece.set_suffix(suffix);
+    do {  // An empty file is sent too.
+      piece.set_content(bytes.substr(0, kExportMessageBytes));
+      bytes.remove_prefix(piece.content().size());
+      RETURN_IF_ERROR(call.Write(piece));
+    } while (!bytes.empty());
+    return absl::OkStatus();
+  };
+  return Export(request, send, context);
+}
+
+absl::StatusOr<v1::Item> CreateItem(Storage& storage, v1::CreateItemRequest request, Call& call) {
+  RETURN_IF_ERROR(CheckNewName(request.name()));
+  ChunkLease lease(storage.chunks(), call.project());
+  return storage.Obtain([&](Database& database) -> absl::StatusOr<v1::Item> {
+    Catalog catalog(database, call.project());
+    v1::Input& input = *request.mutable_data();
+    RETURN_IF_ERROR(
+        AtField("data", LoadInput(catalog, v1::CONTENT_UNSPECIFIED, input, lease).status()));
+    ASSIGN_OR_RETURN(const std::string digest, catalog.PutData(input.value()));
+    return catalog.Name(request.name(), CollectionOf(input.value()), digest);
+  });
+}
+
+absl::StatusOr<lro::Operation> Await(Ledger& ledger, std::string_view name, nanoseconds patience,
+                                     Call& call) {
+  ASSIGN_OR_RETURN(const JobId id, JobId::Parse(call.project(), name));
+  while (true) {  // In steps, so that a client who has left does not hold a thread.
+    const nanoseconds step = std::min<nanoseconds>(patience, std::chrono::seconds(1));
+    ASSIGN_OR_RETURN(lro::Operation operation, ledger.Await(id, step));
+    patience -= step;
+    if (operation.done() || patience <= nanoseconds::zero() || call.abandoned()) return operation;
+  }
+}
+
+nanoseconds PatienceOf(const lro::WaitOperationRequest& request) {
+  const std::chrono::seconds seconds(std::max<int64_t>(request.timeout().seconds(), 0));
+  if (!request.has_timeout() || seconds >= kLongestWait) return kLongestWait;
+  return seconds + nanoseconds(request.timeout().nanos());
+}
+
+}  // namespace
+
+std::vector<Analysis> Analyses() {
+  return {MakeAnalysis<v1::ImportRequest>("as in the file", Import)};
+}
+
+void ServeStore(RpcServer& server, Storage& storage, ThreadPool& pool, int64_t memory_budget) {
+  const auto with_storage = [&](auto handler) {
+    return std::bind_front(handler, std::ref(storage));
+  };
+  server.AddUnary<v1::FindMissingChunksRequest>(with_storage(FindMissingChunks));
+  server.Add(MethodTaking(*v1::UploadChunksRequest::descriptor()), with_storage(UploadChunks));
+  server.AddStreaming<v1::ReadArrayRequest>(with_storage(SendArray));
+  server.AddStreaming<v1::ExportRequest>(
+      std::bind_front(with_storage(SendExport), std::ref(pool), memory_budget));
+  server.AddUnary<v1::CreateItemRequest>(with_storage(CreateItem));
+  server.AddUnary<v1::GetItemRequest>([&](const auto& request, Call& call) {
+    return storage.Obtain([&](Database& database) {
+      return Catalog(database, call.project()).Describe(request.name());
+    });
+  });
+  server.AddUnary<v1::ListItemsRequest>([&](const auto& request, Call& call) {
+    return storage.Obtain(
+        [&](Database& database) { return Catalog(database, call.project()).List(request); });
+  });
+  server.AddUnary<v1::DeleteItemRequest>(
+      [&](const auto& request, Call& call) -> absl::StatusOr<Empty> {
+        RETURN_IF_ERROR(RemoveItem(storage, call.project(), request.name()));
+        return Empty();
+      });
+}
+
+void ServeJobs(RpcServer& server, Ledger& ledger) {
+  for (const MethodDescriptor* method : JobMethods()) {
+    server.Add(*method, [&ledger, method](Call& call) -> absl::Status {
+      const std::unique_ptr<Message> request = NewRequest(*method);
+      RETURN_IF_ERROR(call.ReadOnly(*request));
+      ASSIGN_OR_RETURN(const JobId id, ledger.Submit(call.project(), *request));
+      ASSIGN_OR_RETURN(const lro::Operation operation, ledger.Await(id, kQuickWork));
+      return call.Reply(operation);
+    });
+  }
+  server.AddUnary<lro::GetOperationRequest>(
+      [&](const auto& request, Call& call) { return Await(ledger, request.name(), {}, call); });
+  server.AddUnary<lro::WaitOperationRequest>([&](const auto& request, Call& call) {
+    return Await(ledger, request.name(), PatienceOf(request), call);
+  });
+  server.AddUnary<lro::ListOperationsRequest>(
+      [&](const auto& request, Call& call) { return ledger.List(call.project(), request); });
+  server.AddUnary<lro::CancelOperationRequest>(
+      [&](const auto& request, Call& call) -> absl::StatusOr<Empty> {
+        ASSIGN_OR_RETURN(const JobId id, JobId::Parse(call.project(), request.name()));
+        RETURN_IF_ERROR(ledger.Cancel(id));
+        return Empty();
+      });
+}
+
+}  // namespace likeness::store
