@@ -47,7 +47,10 @@ std::string ValueName(const FieldDescriptor& field) {
   if (IsSwitch(field)) return "";
   if (IsInput(field)) return "DATA";
   if (field.enum_type() != nullptr) return "CHOICE";
-  if (IsText(field)) return absl::AsciiStrToUpper(FlagName(field));
+  if (IsText(field)) {
+    const std::string flag = FlagName(field);
+    return absl::AsciiStrToUpper(flag.substr(flag.rfind('-') + 1));
+  }
   return field.type() == FieldDescriptor::TYPE_DOUBLE ? "X" : "N";
 }
 

@@ -12,7 +12,8 @@ namespace {
 
 namespace longrunning = google::longrunning;
 
-constexpr size_t kRecentJobs = 20;
+constexpr int kPageSize = 1000;
+constexpr int kRecentJobs = 20;
 
 absl::StatusOr<Operation> GetOperation(Connection& connection, const std::string& name) {
   RETURN_IF_ERROR(CheckUtf8("The operation", name));
@@ -33,7 +34,7 @@ std::string JobsText(const std::vector<Operation>& operations) {
       {{"operation"}}, {{"command"}}, {{"state"}}, {{"started"}}, {{""}}};
   for (const Operation& operation : operations) {
     const v1::JobMetadata job = MetadataOf(operation);
-    columns[0].cells.push_back(operation.name());
+    columns[0].cells.emplace_back(ShortName(operation.name()));
     columns[1].cells.push_back(job.command());
     columns[2].cells.push_back(StateOf(job));
     columns[3].cells.push_back(LocalTime(job.create_time()));
@@ -42,32 +43,36 @@ std::string JobsText(const std::vector<Operation>& operations) {
   return Aligned(std::move(columns));
 }
 
+// Adds the newest jobs that pass the filter, or all of them.
+absl::Status AddJobs(Connection& connection, std::string_view filter, bool all,
+                     std::vector<Operation>& operations) {
+  longrunning::ListOperationsRequest request;
+  request.set_filter(filter);
+  request.set_page_size(all ? kPageSize : kRecentJobs);
+  do {
+    ASSIGN_OR_RETURN(const auto page,
+                     connection.Call<longrunning::ListOperationsResponse>(request));
+    operations.insert(operations.end(), page.operations().begin(), page.operations().end());
+    request.set_page_token(page.next_page_token());
+  } while (all && !request.page_token().empty());
+  return absl::OkStatus();
+}
+
 absl::Status List(const Arguments& arguments, Connection& connection) {
   connection.AcceptAnyBuild();
-  longrunning::ListOperationsRequest request;
-  request.set_page_size(1000);
   std::vector<Operation> operations;
-  size_t finished = 0;
-  const bool all = arguments.Has("all") || arguments.Has("json");
-  do {
-    ASSIGN_OR_RETURN(auto page, connection.Call<longrunning::ListOperationsResponse>(request));
-    for (Operation& operation : *page.mutable_operations()) {
-      if (all || !operation.done() || ++finished <= kRecentJobs) {
-        operations.push_back(std::move(operation));
-      }
-    }
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-
+  if (arguments.Has("all")) {
+    RETURN_IF_ERROR(AddJobs(connection, "", /*all=*/true, operations));
+  } else {
+    RETURN_IF_ERROR(AddJobs(connection, "done=false", /*all=*/true, operations));
+    RETURN_IF_ERROR(AddJobs(connection, "done=true", /*all=*/false, operations));
+  }
   if (arguments.Has("json")) {
     Print(ToJson(operations));
   } else if (operations.empty()) {
     Tell("There are no jobs.");
   } else {
     Print(JobsText(operations));
-  }
-  if (finished > kRecentJobs) {
-    Tell(absl::StrCat("Add --all for the other ", finished - kRecentJobs, "."));
   }
   return absl::OkStatus();
 }
@@ -96,8 +101,8 @@ absl::Status Cancel(const Arguments& arguments, Connection& connection) {
 std::vector<Command> OperationCommands() {
   return {
       {.name = "jobs ls",
-       .summary = "Lists the unfinished jobs, and the latest finished ones.",
-       .flags = {{"all", "", "List every job."}, {"json", "", "Print every job as JSON."}},
+       .summary = "Lists the unfinished jobs, and the last 20 that ended.",
+       .flags = {{"all", "", "List every job."}, JsonFlag()},
        .examples = {{"See how far a detached job has come", "jobs ls"}},
        .run = List},
       {.name = "jobs wait",
@@ -107,12 +112,12 @@ std::vector<Command> OperationCommands() {
                  JsonFlag()},
        .details = "OPERATION is what --detach or `likeness jobs ls` printed. Ctrl-C ends the "
                   "waiting, and not the job.",
-       .examples = {{"Fetch a detached study's report", "jobs wait \"$operation\" --out report/"}},
+       .examples = {{"Fetch a detached study's report", "jobs wait 12 --out report/"}},
        .run = Wait},
       {.name = "jobs cancel",
        .summary = "Cancels jobs.",
        .operands = "OPERATION...",
-       .examples = {{"With a name from `likeness jobs ls`", "jobs cancel \"$operation\""}},
+       .examples = {{"With a number from `likeness jobs ls`", "jobs cancel 12"}},
        .run = Cancel},
   };
 }

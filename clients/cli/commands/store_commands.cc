@@ -1,6 +1,7 @@
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/connection/connection.h"
 #include "clients/cli/files/data_argument.h"
+#include "clients/cli/files/inputs.h"
 #include "clients/cli/results/delivery.h"
 #include "clients/cli/results/json.h"
 #include "clients/cli/results/preview.h"
@@ -26,11 +27,8 @@ absl::StatusOr<std::vector<v1::Item>> ListItems(Connection& connection, bool all
   return items;
 }
 
-absl::StatusOr<v1::Item> GetItem(Connection& connection, const std::string& name) {
-  RETURN_IF_ERROR(CheckUtf8("The name", name));
-  v1::GetItemRequest request;
-  request.set_name(name);
-  absl::StatusOr<v1::Item> item = connection.Call<v1::Item>(request);
+absl::StatusOr<v1::Item> GetStored(Connection& connection, const std::string& name) {
+  absl::StatusOr<v1::Item> item = GetItem(connection, name);
   if (!IsBadInput(item.status()) || !PathExists(name)) return item;
   return BadInput(item.status().message(),
                   "\nThis command takes a stored name. To store a file, see `likeness import`.");
@@ -69,7 +67,7 @@ std::string ProvenanceText(const v1::Provenance& provenance) {
 }
 
 absl::Status Show(const Arguments& arguments, Connection& connection) {
-  ASSIGN_OR_RETURN(const v1::Item item, GetItem(connection, arguments.operands[0]));
+  ASSIGN_OR_RETURN(const v1::Item item, GetStored(connection, arguments.operands[0]));
   ASSIGN_OR_RETURN(std::vector<v1::Item> versions, ListItems(connection, /*all_versions=*/true));
   std::erase_if(versions, [&](const v1::Item& each) {
     return ShortName(each.name()) != ShortName(item.name());
@@ -90,14 +88,14 @@ absl::Status Show(const Arguments& arguments, Connection& connection) {
 
 absl::Status Export(const Arguments& arguments, Connection& connection) {
   if (!arguments.Has("out")) return BadInput("Give the file to write with --out, such as x.csv.");
-  ASSIGN_OR_RETURN(const v1::Item item, GetItem(connection, arguments.operands[0]));
+  ASSIGN_OR_RETURN(const v1::Item item, GetStored(connection, arguments.operands[0]));
   return ExportItem(connection, item, arguments.Get("out"));
 }
 
 absl::Status Remove(const Arguments& arguments, Connection& connection) {
   // A slip in one name removes none of them.
   for (const std::string& name : arguments.operands) {
-    RETURN_IF_ERROR(GetItem(connection, name).status());
+    RETURN_IF_ERROR(GetStored(connection, name).status());
   }
   for (const std::string& name : arguments.operands) {
     v1::DeleteItemRequest request;

@@ -4,6 +4,7 @@
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/job_commands.h"
 #include "clients/cli/files/data_argument.h"
+#include "clients/cli/files/inputs.h"
 #include "clients/cli/files/upload.h"
 #include "clients/cli/results/json.h"
 #include "clients/cli/results/preview.h"
@@ -35,10 +36,8 @@ absl::StatusOr<std::string> Identify(const fs::path& study, const std::string& w
     return absl::StrCat("found: ", files.size(), files.size() == 1 ? " file, " : " files, ",
                         HumanBytes(bytes));
   }
-  if (LooksLikePath(word, /*is_model=*/true)) return absl::NotFoundError("no such file or folder");
-  v1::GetItemRequest request;
-  request.set_name(word);
-  const absl::StatusOr<v1::Item> item = connection.Call<v1::Item>(request);
+  if (LooksLikePath(word)) return absl::NotFoundError("no such file or folder");
+  const absl::StatusOr<v1::Item> item = GetItem(connection, word);
   if (item.ok()) return "stored: " + item->summary();
   if (!IsBadInput(item.status())) return item.status();
   return "neither a file nor a stored name, so it must be a model's id";

@@ -28,23 +28,6 @@ std::optional<DataArgument> FindPath(std::string_view word) {
                       .variable = std::string(word.substr(colon + 1))};
 }
 
-absl::Status NoSuchFile(std::string_view word) {
-  const fs::path path = word;
-  std::error_code error;
-  const fs::file_status status = fs::symlink_status(path, error);
-  if (status.type() != fs::file_type::not_found && error) {
-    return BadInput("Cannot read ", Quoted(word), ": ", error.message(), ".");
-  }
-  std::vector<std::string> neighbours;
-  for (const auto& entry :
-       fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
-    neighbours.push_back(entry.path().filename());
-  }
-  std::ranges::sort(neighbours);
-  return absl::NotFoundError(absl::StrCat(Quoted(word), ": no such file or folder.",
-                                          DidYouMean(path.filename().native(), neighbours)));
-}
-
 // Each ending behind none, one, two and more of the path's folders.
 std::vector<std::string> BehindFolders(const fs::path& full_path,
                                        const std::vector<std::string>& endings) {
@@ -104,10 +87,26 @@ bool PathExists(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-bool LooksLikePath(std::string_view word, bool is_model) {
+absl::Status NoSuchFile(std::string_view word) {
+  const fs::path path = word;
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  if (status.type() != fs::file_type::not_found && error) {
+    return BadInput("Cannot read ", Quoted(word), ": ", error.message(), ".");
+  }
+  std::vector<std::string> neighbours;
+  for (const auto& entry :
+       fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
+    neighbours.push_back(entry.path().filename());
+  }
+  std::ranges::sort(neighbours);
+  return absl::NotFoundError(absl::StrCat(Quoted(word), ": no such file or folder.",
+                                          DidYouMean(path.filename().native(), neighbours)));
+}
+
+bool LooksLikePath(std::string_view word) {
   if (word.starts_with("projects/") && std::ranges::count(word, '/') == 3) return false;
   if (word.find_first_of("./~") == 0 || word.ends_with('/')) return true;
-  if (std::ranges::count(word, '/') > (is_model ? 1 : 0)) return true;
   const std::string file = absl::AsciiStrToLower(word.substr(0, word.rfind(':')));
   return std::ranges::any_of(kFileEndings, [&](auto ending) { return file.ends_with(ending); });
 }
@@ -119,7 +118,7 @@ absl::StatusOr<DataArgument> ParsePathArgument(std::string_view word) {
   return *std::move(found);
 }
 
-absl::StatusOr<DataArgument> ParseDataArgument(std::string_view word, bool is_model) {
+absl::StatusOr<DataArgument> ParseDataArgument(std::string_view word) {
   std::string_view label;
   if (const size_t equals = word.find('='); equals != word.npos && !FindPath(word)) {
     label = word.substr(0, equals);
@@ -127,7 +126,7 @@ absl::StatusOr<DataArgument> ParseDataArgument(std::string_view word, bool is_mo
   }
   if (word.empty()) return BadInput("Give a file, a folder or a stored name.");
   DataArgument argument;
-  if (FindPath(word) || LooksLikePath(word, is_model)) {
+  if (FindPath(word) || LooksLikePath(word)) {
     ASSIGN_OR_RETURN(argument, ParsePathArgument(word));
   } else {
     RETURN_IF_ERROR(CheckUtf8("The name", word));

@@ -18,14 +18,17 @@ struct DataArgument {
   std::string name;
 };
 
-// Fails for a missing thing that looks like a path. A model's id has a slash, and does not.
-absl::StatusOr<DataArgument> ParseDataArgument(std::string_view word, bool is_model);
+// Fails for a missing thing that looks like a path.
+absl::StatusOr<DataArgument> ParseDataArgument(std::string_view word);
 // For a word that has to be PATH[:VARIABLE].
 absl::StatusOr<DataArgument> ParsePathArgument(std::string_view word);
 
 // True of a broken link too, so that it is reported as one.
 bool PathExists(const std::filesystem::path& path);
-bool LooksLikePath(std::string_view word, bool is_model);
+// A slash is not enough, since stored names and models' ids may have one.
+bool LooksLikePath(std::string_view word);
+// The error for a path that is not there, with the nearest name that is.
+absl::Status NoSuchFile(std::string_view word);
 
 // A label for each argument: the one given, the stored name, or the file's stem with as much more
 // of its path as tells it from the others.

@@ -22,7 +22,21 @@ absl::StatusOr<v1::Result> RunImport(Connection& connection, v1::ImportRequest& 
   return result;
 }
 
+// A model's files do not say where they came from.
+absl::Status NameSource(v1::ImportRequest& request, const std::filesystem::path& path) {
+  if (request.content() != v1::CONTENT_MODEL || !request.source().empty()) return absl::OkStatus();
+  request.set_source(FullPath(path).filename().native());
+  return CheckUtf8("The folder's name", request.source());
+}
+
 }  // namespace
+
+absl::StatusOr<v1::Item> GetItem(Connection& connection, std::string_view name) {
+  RETURN_IF_ERROR(CheckUtf8("The name", name));
+  v1::GetItemRequest request;
+  request.set_name(name);
+  return connection.Call<v1::Item>(request);
+}
 
 absl::Status Inputs::Add(Message& request, const FieldDescriptor& field,
                          std::span<const std::string> words) {
@@ -30,7 +44,7 @@ absl::Status Inputs::Add(Message& request, const FieldDescriptor& field,
   const bool is_model = content == v1::CONTENT_MODEL;
   std::vector<DataArgument> arguments;
   for (const std::string& word : words) {
-    ASSIGN_OR_RETURN(arguments.emplace_back(), ParseDataArgument(word, is_model));
+    ASSIGN_OR_RETURN(arguments.emplace_back(), ParseDataArgument(word));
   }
   const std::vector<std::string> labels = DistinctLabels(arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -45,10 +59,12 @@ absl::Status Inputs::Add(Message& request, const FieldDescriptor& field,
       input->set_digest(argument.name);
     } else if (argument.path.empty()) {
       input->set_name(argument.name);
+      if (!is_model) names_.push_back(argument.name);
     } else {
       v1::ImportRequest& import = imports_.emplace_back(Import{argument.path, input}).request;
       import.set_content(content);
       import.set_variable(argument.variable);
+      RETURN_IF_ERROR(NameSource(import, argument.path));
       ASSIGN_OR_RETURN(std::vector<LocalFile> files, ListFiles({&argument.path, 1}, is_model));
       uploads_.push_back({std::move(files), import.mutable_files()});
     }
@@ -67,6 +83,7 @@ absl::Status Inputs::AddFiles(v1::ImportRequest& request, std::span<const std::s
     }
     request.set_variable(argument.variable);
   }
+  RETURN_IF_ERROR(NameSource(request, paths.front()));
   ASSIGN_OR_RETURN(std::vector<LocalFile> files,
                    ListFiles(paths, request.content() == v1::CONTENT_MODEL));
   uploads_.push_back({std::move(files), request.mutable_files()});
@@ -74,6 +91,12 @@ absl::Status Inputs::AddFiles(v1::ImportRequest& request, std::span<const std::s
 }
 
 absl::Status Inputs::Send(Connection& connection) {
+  for (const std::string& name : names_) {
+    const absl::Status stored = GetItem(connection, name).status();
+    if (absl::IsNotFound(stored))
+      return BadInput(NoSuchFile(name).message(), " ", stored.message());
+    RETURN_IF_ERROR(stored);
+  }
   RETURN_IF_ERROR(UploadFiles(connection, uploads_));
   for (Import& import : imports_) {
     const absl::StatusOr<v1::Result> result = RunImport(connection, import.request);

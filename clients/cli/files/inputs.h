@@ -7,9 +7,11 @@
 
 #include "clients/cli/connection/connection.h"
 #include "clients/cli/files/upload.h"
-#include "likeness/v1/formats.pb.h"
+#include "likeness/v1/store.pb.h"
 
 namespace likeness::cli {
+
+absl::StatusOr<v1::Item> GetItem(Connection& connection, std::string_view name);
 
 // Fills a request's Input fields from data arguments. All arguments are checked and listed before
 // the first byte is sent. The request must outlive it.
@@ -29,6 +31,7 @@ class Inputs {
     v1::Input* input;
     v1::ImportRequest request;
   };
+  std::vector<std::string> names_;
   std::deque<Import> imports_;
   std::vector<Upload> uploads_;
 };

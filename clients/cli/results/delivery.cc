@@ -99,7 +99,8 @@ absl::Status PrintOutputs(Connection& connection, const v1::Result& result) {
       continue;
     }
     if (!has_main && &output != &result.outputs(0)) Print("\n");
-    if (output.data().has_table()) {
+    // A table that was stored, and is no finding, may be a whole experiment's trials.
+    if (output.data().has_table() && (output.item().empty() || output.has_figure())) {
       if (!has_main) Print(Printable(output.name()) + "\n");
       Print(TableText(output.data().table(), output.figure().bars()));
       continue;

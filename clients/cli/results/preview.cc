@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "clients/cli/terminal/text.h"
 #include "common/data/array.h"
@@ -224,7 +225,8 @@ absl::Status ReadElements(Connection& connection, const v1::ReadArrayRequest& re
 }
 
 std::string_view ShortName(std::string_view resource) {
-  return resource.substr(resource.rfind('/') + 1);
+  const std::vector<std::string_view> parts = absl::StrSplit(resource, absl::MaxSplits('/', 3));
+  return parts.back();
 }
 
 std::string LocalTime(const google::protobuf::Timestamp& time) {

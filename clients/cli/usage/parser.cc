@@ -82,6 +82,7 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command, std::span<const
     }
     // With no operands to mistake them for, `--model rdms/*` may bring many values.
     app.add_option("--" + flag.name)
+        ->type_name(flag.value)
         ->take_all()
         ->allow_extra_args(flag.repeated && command.operands.empty());
   }
