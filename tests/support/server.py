@@ -127,6 +127,11 @@ def columns(output):
     return {each.name: list(each.texts or each.numbers) for each in output.data.table.columns}
 
 
+def socket_for(home):
+    name = hashlib.sha256(bytes(home.resolve())).hexdigest()[:24]
+    return Path(f"/tmp/likeness-{os.geteuid()}/{name}.sock")
+
+
 class Server(Client):
     """Runs likeness-local on `home`. Keywords are its environment, such as LIKENESS_THREADS=1."""
 
@@ -135,8 +140,7 @@ class Server(Client):
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith("LIKENESS_")
         } | {name: str(value) for name, value in {"LIKENESS_HOME": home, **environment}.items()}
-        name = hashlib.sha256(bytes(self.home)).hexdigest()[:24]
-        self.socket = Path(f"/tmp/likeness-{os.geteuid()}/{name}.sock")
+        self.socket = socket_for(self.home)
         self.arguments = arguments
         self.start()
 
