@@ -65,6 +65,15 @@ class RunningJob : public ClaimedJob {
         .IgnoreError();
   }
 
+  absl::Status Find(const std::string& name, v1::Content content) override {
+    v1::Input input;
+    input.set_name(name);
+    return ledger_.storage_.Transact([&](Database& database) {
+      Catalog catalog(database, row_.id.project);
+      return FixInput(catalog, content, input, lease_);
+    });
+  }
+
   absl::StatusOr<std::string> Start(const Message& request) override {
     RETURN_IF_ERROR(context_->KeepGoing());
     ASSIGN_OR_RETURN(const JobId subjob, ledger_.Submit(row_.id.project, request, row_.id.number));
