@@ -126,7 +126,9 @@ def flower(canvas: Canvas) -> None:
     for offset, length, lightness in ((0, 0.3, 0.5), (0.5, 0.21, 0.7)):
         for degrees in (np.arange(petals) + offset) * 360 / petals:
             centre = 0.3j + length * np.exp(1j * np.radians(degrees))
-            canvas.fill(oval(centre, length, 3.6 * length / petals, degrees), canvas.tone(lightness))
+            canvas.fill(
+                oval(centre, length, 3.6 * length / petals, degrees), canvas.tone(lightness)
+            )
     canvas.fill(oval(0.3j, 0.16, 0.16), GOLD)
     for seed in range(1, 30):
         canvas.fill(oval(0.3j + 0.025 * seed**0.5 * np.exp(2.4j * seed), 0.008, 0.008), WOOD)

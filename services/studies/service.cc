@@ -15,7 +15,6 @@ void NoteReuse(const Plan& plan, std::span<const v1::Result> results, v1::Result
   for (size_t i = 0; i < results.size(); ++i) {
     (results[i].cached() ? reused : computed).push_back(plan.steps[i].Name());
   }
-  report.set_cached(computed.empty());
   if (reused.empty()) return;
   report.add_notes(computed.empty()
                        ? "Every step's result was reused; nothing was computed."
@@ -43,6 +42,7 @@ absl::StatusOr<v1::CheckStudyResponse> CheckStudy(const v1::CheckStudyRequest& r
   ASSIGN_OR_RETURN(const Plan plan, PlanStudy(run.study(), run.file_name(), nullptr));
   v1::CheckStudyResponse response;
   response.mutable_paths()->Assign(plan.paths.begin(), plan.paths.end());
+  response.mutable_needed_paths()->Assign(plan.needed_paths.begin(), plan.needed_paths.end());
   return response;
 }
 

@@ -56,7 +56,6 @@ class Planner {
       plan_.step_names.push_back(step.key);
     }
     for (const Node& step : steps) RETURN_IF_ERROR(AddNamed(step.key, step).status());
-    plan_.paths.assign(paths_.begin(), paths_.end());
     return absl::OkStatus();
   }
 
@@ -190,6 +189,7 @@ class Planner {
     const v1::StudyUpload* upload = FindUpload(value.text);
     if (!upload) return BadNode(value, "there is no ", Quoted(value.text), " beside the study.");
     for (const v1::File& file : upload->files()) NewValue(message, field).CopyFrom(file);
+    plan_.needed_paths.insert(value.text);
     if (!uploads_) NewValue(message, field);  // Stands in for the files to come.
     return absl::OkStatus();
   }
@@ -217,11 +217,12 @@ class Planner {
     if (const v1::StudyUpload* upload = FindUpload(path); upload && uploads_) {
       return link(AddImport(*upload, variable, content, value));
     }
-    for (size_t dot = word.size(); uploads_ && dot-- > 0;) {
-      if (word[dot] == '.' && NamesAnotherStep(word.substr(0, dot))) {
-        return link(AddNamed(word.substr(0, dot), value), word.substr(dot + 1));
-      }
+    for (size_t dot = word.size(); dot-- > 0;) {
+      if (word[dot] != '.' || !NamesAnotherStep(word.substr(0, dot))) continue;
+      if (!uploads_) return absl::OkStatus();
+      return link(AddNamed(word.substr(0, dot), value), word.substr(dot + 1));
     }
+    if (content != v1::CONTENT_MODEL) plan_.needed_paths.insert(path);
     input.set_name(word);
     plan_.stored_names.push_back({word, content, value.line});
     return absl::OkStatus();
@@ -237,6 +238,7 @@ class Planner {
     request->set_content(content);
     *request->mutable_files() = upload.files();
     request->set_variable(variable);
+    if (content == v1::CONTENT_MODEL) request->set_source(upload.path());
     ASSIGN_OR_RETURN(const int index, Keep({{word.text}, word.line, std::move(request)}));
     return imports_[{word.text, content}] = index;
   }
@@ -248,7 +250,7 @@ class Planner {
 
   // Before the uploads are known, every path gets an empty one.
   const v1::StudyUpload* FindUpload(const std::string& path) {
-    paths_.insert(path);
+    plan_.paths.insert(path);
     if (!uploads_) return &v1::StudyUpload::default_instance();
     const auto found = std::ranges::find(*uploads_, path, &v1::StudyUpload::path);
     return found == uploads_->end() ? nullptr : &*found;
@@ -266,7 +268,6 @@ class Planner {
   int chain_ = 0;
   std::map<std::string, int> identities_;
   std::map<std::pair<std::string, v1::Content>, int> imports_;
-  std::set<std::string> paths_;
 };
 
 absl::Status ReadStudy(std::string_view text, const Uploads* uploads, Plan& plan) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,14 +51,15 @@ struct Plan {
   std::string description;
   std::vector<Step> steps;  // Each comes after those that it reads.
   std::vector<std::string> step_names;
-  std::vector<std::string> paths;  // The words that may be paths.
+  std::set<std::string> paths;  // These two are as in CheckStudyResponse.
+  std::set<std::string> needed_paths;
   std::vector<StoredName> stored_names;
 };
 
 using Uploads = google::protobuf::RepeatedPtrField<v1::StudyUpload>;
 
 // Errors name the file and line. With null `uploads`, it is not yet known which words are files:
-// the plan then serves for its `paths` only.
+// the plan then serves for its paths only.
 absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
                                const Uploads* uploads);
 

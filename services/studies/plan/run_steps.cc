@@ -33,9 +33,24 @@ absl::Status Connect(const Plan& plan, const Link& link, const v1::Result& sourc
                              : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + "."));
 }
 
+// A mistyped name is thus reported at once, and not after the steps before it.
+absl::Status FindStoredNames(const Plan& plan, Subjobs& jobs) {
+  for (const StoredName& word : plan.stored_names) {
+    absl::Status status = jobs.Find(word.name, word.content);
+    if (absl::IsNotFound(status) && word.content != v1::CONTENT_MODEL) {
+      status = absl::NotFoundError(
+          absl::StrCat(Quoted(word.name), " is neither a step nor a file beside the study.",
+                       DidYouMean(word.name, plan.step_names), " ", status.message()));
+    }
+    RETURN_IF_ERROR(AtField("study", Within(plan.Place(word.line), status)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<v1::Result>> RunSteps(Plan& plan, Subjobs& jobs) {
+  RETURN_IF_ERROR(FindStoredNames(plan, jobs));
   const int count = plan.steps.size();
   std::vector<v1::Result> results(count);
   std::vector<std::vector<std::pair<int, const Link*>>> readers(count);

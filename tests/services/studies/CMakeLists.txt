@@ -1,0 +1,3 @@
+likeness_test(studies_test
+  SOURCES report_test.cc
+  DEPS likeness_studies)
