@@ -16,6 +16,10 @@ namespace likeness::local {
 namespace {
 
 constexpr size_t kTokenBytes = 24;
+constexpr std::pair<const char*, const char*> kVariables[] = {
+    {"--threads", "LIKENESS_THREADS"},
+    {"--memory-budget", "LIKENESS_MEMORY_BUDGET"},
+    {"--disk-budget", "LIKENESS_DISK_BUDGET"}};
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::string text;
@@ -56,21 +60,24 @@ std::variant<Settings, int> ReadSettings(int argc, char** argv) {
   key->needs(certificate)->check(CLI::ExistingFile);
   app.add_option("--threads", settings.threads,
                  "Threads to compute on. By default, all that it may use.")
-      ->envname("LIKENESS_THREADS")
       ->check(CLI::Range(1, 4096));
   app.add_option("--memory-budget", settings.memory_budget,
                  "The memory that one job may hold, such as 4GB. By default, a quarter of all.")
-      ->envname("LIKENESS_MEMORY_BUDGET")
       ->transform(CLI::AsSizeValue(true));
   app.add_option("--disk-budget", settings.disk_budget,
                  "The room for data without a name. By default, 20GB.")
-      ->envname("LIKENESS_DISK_BUDGET")
       ->transform(CLI::AsSizeValue(true));
   app.add_option("--leave-after-idle", settings.leave_after_idle,
                  "Exit after this long without a job or call.")
       ->type_name("SECONDS")
       ->check(CLI::NonNegativeNumber);
   try {
+    // CLI11's own envname() would pass over a mistyped value in silence.
+    for (const auto& [flag, variable] : kVariables) {
+      CLI::Option* option = app.get_option(flag);
+      option->description(absl::StrCat(option->get_description(), " Also ", variable, "."));
+      if (const char* value = std::getenv(variable); value && *value) option->default_val(value);
+    }
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;

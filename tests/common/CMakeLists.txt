@@ -1,0 +1,3 @@
+likeness_test(common_test
+  SOURCES compute_test.cc data_test.cc jobs_test.cc
+  DEPS likeness_jobs)

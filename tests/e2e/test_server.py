@@ -1,0 +1,154 @@
+"""Who may reach the server, and who may own its store."""
+
+import json
+import re
+import sqlite3
+import stat
+import subprocess
+
+import grpc
+import pytest
+
+from tests.support.server import BIN, METHODS, Client, Server
+
+
+def try_to_start(server, *arguments, **environment):
+    return subprocess.run(
+        [BIN / "likeness-local", *arguments],
+        env=server.environment | environment,
+        capture_output=True,
+        text=True,
+        timeout=30,
+        check=False,
+    )
+
+
+def grpcurl(*arguments):
+    return subprocess.run(["grpcurl", *arguments], capture_output=True, text=True, check=False)
+
+
+def listen(server, log, *arguments):
+    """Restarts the server with a TCP listener, and returns its address and token."""
+    server.stop()
+    server.arguments = ("--listen", "127.0.0.1:0", *arguments)
+    with log.open("w") as file:
+        server.start(stderr=file)
+    server.call("ListItems")
+    while not (found := re.search(r"Listening on (\S+)\. ", log.read_text())):
+        assert server.process.poll() is None
+    return found[1], (server.home / "token").read_text().strip()
+
+
+def test_socket_and_store_are_the_owners_alone(fresh_server):
+    fresh_server.upload(b"private")
+    paths = [
+        fresh_server.socket,
+        fresh_server.socket.parent,
+        fresh_server.home,
+        *fresh_server.home.rglob("*"),
+    ]
+    assert {
+        path: mode for path in paths if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077
+    } == {}
+
+
+def test_every_rpc_over_tcp_wants_the_token(fresh_server, tmp_path):
+    address, token = listen(fresh_server, tmp_path / "log")
+    for wrong in ([], [("authorization", "Bearer ")], [("authorization", f"Bearer {token[:-1]}x")]):
+        client = Client(address, wrong)
+        for name, method in METHODS.items():
+            if name == "DeleteOperation":  # Not served.
+                continue
+            with pytest.raises(grpc.RpcError) as caught:
+                answer = client.call(name, iter([]) if method.client_streaming else None)
+                list(answer)
+            assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED, name
+    assert "token" in grpcurl("-plaintext", address, "list").stderr
+    assert Client(address, [("authorization", f"Bearer {token}")]).call("GetServer").version
+    assert token not in (tmp_path / "log").read_text()
+    assert listen(fresh_server, tmp_path / "log")[1] == token
+
+
+def test_tls_listener_serves_those_who_trust_its_certificate(fresh_server, tmp_path):
+    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
+    )
+    address, token = listen(
+        fresh_server, tmp_path / "log", "--tls-cert", certificate, "--tls-key", key
+    )
+    call = ["-cacert", certificate, address, "likeness.v1.ServerService/GetServer"]
+    assert "version" in grpcurl("-H", f"authorization: Bearer {token}", *call).stdout
+    assert "token" in grpcurl(*call).stderr
+
+
+def test_beyond_loopback_it_refuses_to_start_without_tls(fresh_server):
+    fresh_server.stop()
+    refused = try_to_start(fresh_server, "--listen", "0.0.0.0:0")
+    assert (refused.returncode, "--tls-cert" in refused.stderr) == (2, True)
+
+
+def test_second_process_is_told_who_owns_the_store(fresh_server):
+    refused = try_to_start(fresh_server)
+    assert refused.returncode == 3
+    assert f"in use by process {fresh_server.process.pid} on " in refused.stderr
+    assert fresh_server.call("GetServer").process_id == fresh_server.process.pid
+
+
+@pytest.mark.parametrize("name", ["LIKENESS_THREADS", "LIKENESS_MEMORY_BUDGET"])
+def test_mistyped_setting_is_refused_and_not_ignored(fresh_server, name):
+    refused = try_to_start(fresh_server, **{name: "lots"})
+    assert (refused.returncode, "lots" in refused.stderr) == (2, True)
+
+
+def test_flag_comes_before_the_environment(tmp_path):
+    with Server(
+        tmp_path, "--threads=3", LIKENESS_THREADS=1, LIKENESS_MEMORY_BUDGET="2GB"
+    ) as server:
+        described = server.call("GetServer")
+    assert (described.threads, described.memory_budget) == (3, 2_000_000_000)
+
+
+def test_store_of_a_later_format_is_refused(fresh_server):
+    fresh_server.stop()
+    database = sqlite3.connect(fresh_server.home / "store.sqlite")
+    database.execute("PRAGMA user_version = 99")
+    database.close()
+    assert "store format 99" in try_to_start(fresh_server).stderr
+
+
+def test_idle_server_leaves(tmp_path):
+    with Server(tmp_path, "--leave-after-idle", "1") as server:
+        assert server.process.wait(30) == 0
+
+
+def test_one_grpcurl_call_compares_two_rdms_by_reflection(server):
+    def rdm(label, *values):
+        return {
+            "label": label,
+            "value": {"array": {"dimensions": [{"name": "pair", "size": 3}], "values": values}},
+        }
+
+    socket = ["-plaintext", f"unix://{server.socket}"]
+    assert {
+        "google.longrunning.Operations",
+        "grpc.health.v1.Health",
+        "likeness.v1.StoreService",
+    } <= set(grpcurl(*socket, "list").stdout.split())
+    request = json.dumps(
+        {"rdms": [rdm("a", 1, 2, 3), rdm("b", 1, 3, 2)], "measure": "MEASURE_PEARSON"}
+    )
+    operation = json.loads(
+        grpcurl("-d", request, *socket, "likeness.v1.StatisticsService/Compare").stdout
+    )
+    wait = json.dumps({"name": operation["name"]})
+    operation = json.loads(
+        grpcurl("-d", wait, *socket, "google.longrunning.Operations/WaitOperation").stdout
+    )
+    table = {
+        each["name"]: each
+        for each in operation["response"]["outputs"][0]["data"]["table"]["columns"]
+    }
+    # By hand: the deviations (-1, 0, 1) and (-1, 1, 0) have the product 1, and squared lengths of 2.
+    assert table["value"]["numbers"] == pytest.approx([0.5])

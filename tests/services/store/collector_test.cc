@@ -1,0 +1,99 @@
+#include "services/store/catalog/collector.h"
+
+#include <unistd.h>
+
+#include "common/data/digest.h"
+#include "likeness/v1/statistics.pb.h"
+#include "services/store/ledger/ledger.h"
+#include "tests/support/assertions.h"
+
+namespace likeness::store {
+namespace {
+
+class Collector : public testing::Test {
+ protected:
+  ~Collector() override { std::filesystem::remove_all(home_); }
+
+  // Stores a file of 1,000 such letters, and returns its digest.
+  std::string Put(char letter, std::string_view name = "") {
+    ChunkLease lease(storage_->chunks(), "p");
+    v1::Data data;
+    *data.mutable_file()->add_chunks() = *lease.Put(std::string(1000, letter));
+    EXPECT_EQ(lease.Publish(), absl::OkStatus());
+    return *storage_->Obtain([&](Database& database) {
+      Catalog catalog(database, "p");
+      absl::StatusOr<std::string> digest = catalog.PutData(data);
+      EXPECT_TRUE(name.empty() || catalog.Name(name, "files", *digest).ok());
+      return digest;
+    });
+  }
+
+  // Collects as if no grace period applied, and returns the letters whose chunks are left.
+  std::string Collect(int64_t budget) {
+    EXPECT_EQ(CollectGarbage(*storage_, {budget, {}, {}, {}}), absl::OkStatus());
+    std::string left;
+    for (const char letter : {'a', 'b', 'c'}) {
+      if (exists(home_ / "chunks/p" / DigestOf(std::string(1000, letter)))) left += letter;
+    }
+    return left;
+  }
+
+  const std::filesystem::path home_ =
+      absl::StrCat(testing::TempDir(), "likeness-collector-", getpid());
+  const std::unique_ptr<Storage> storage_ = *Storage::Open(home_);
+};
+
+TEST_F(Collector, EvictsTheLeastRecentlyUsedBeyondTheBudgetAndNeverNamedData) {
+  Put('a', "kept");
+  Put('b');
+  Put('c');
+  Put('b');
+  EXPECT_EQ(Collect(2500), "abc");
+  EXPECT_EQ(Collect(1500), "ab");
+  EXPECT_EQ(Collect(0), "a");
+}
+
+TEST_F(Collector, SparesFreshDataWhateverTheBudget) {
+  Put('a');
+  ASSERT_OK(CollectGarbage(*storage_, {0}));
+  EXPECT_EQ(Collect(2000), "a");
+}
+
+TEST_F(Collector, SparesAChunkWhileACallHoldsIt) {
+  Put('a');
+  {
+    ChunkLease lease(storage_->chunks(), "p");
+    ASSERT_OK(lease.Put(std::string(1000, 'a')));
+    EXPECT_EQ(Collect(0), "a");
+  }
+  EXPECT_EQ(Collect(0), "");
+}
+
+TEST_F(Collector, QueuedJobKeepsItsInputEvenIfTheNameIsRemoved) {
+  InProcessQueue queue;
+  InProcessCache cache(0);
+  Ledger ledger(*storage_, queue, cache);
+  ledger.Register({&MethodTaking(*v1::ComputeRdmRequest::descriptor())});
+  v1::Data data;
+  v1::Dimension& dimension = *data.mutable_array()->add_dimensions();
+  dimension.set_name("x");
+  dimension.set_size(125);
+  const std::string file = Put('a');
+  ASSERT_OK(storage_->Transact([&](Database& database) {
+    Catalog catalog(database, "p");
+    *data.mutable_array()->mutable_chunks() = catalog.GetData(file)->file().chunks();
+    return catalog.Name("x", "arrays", *catalog.PutData(data)).status();
+  }));
+  v1::ComputeRdmRequest request;
+  request.mutable_features()->set_name("x");
+  const absl::StatusOr<JobId> job = ledger.Submit("p", request);
+  ASSERT_OK(job);
+
+  ASSERT_OK(RemoveItem(*storage_, "p", "x"));
+  EXPECT_EQ(Collect(0), "a");
+  ASSERT_OK(ledger.Cancel(*job));
+  EXPECT_EQ(Collect(0), "");
+}
+
+}  // namespace
+}  // namespace likeness::store
