@@ -122,12 +122,10 @@ class RunningJob : public ClaimedJob {
       ASSIGN_OR_RETURN(*data.mutable_model(), PullModel(id, *context_));
       RETURN_IF_ERROR(lease_.Publish());
       digest = ledger_.storage_.Obtain([&](Database& database) -> absl::StatusOr<std::string> {
-        Catalog catalog(database, row_.id.project);
-        ASSIGN_OR_RETURN(std::string put, catalog.PutData(data));
+        ASSIGN_OR_RETURN(std::string put, Catalog(database, row_.id.project).PutData(data));
         RETURN_IF_ERROR(JobTable(database).Pin(row_.id, put));
         // A model without files costs nothing to make again, and would only take a name.
-        if (!data.model().files().empty())
-          RETURN_IF_ERROR(catalog.Name(id, "models", put).status());
+        if (!data.model().files().empty()) pulled_[id] = put;
         return put;
       });
     }
@@ -149,8 +147,11 @@ class RunningJob : public ClaimedJob {
     ASSIGN_OR_RETURN(const auto ended,
                      ledger_.storage_.Obtain([&](Database& database) -> Ledger::Ended {
                        RETURN_IF_ERROR(StillWanted(database));
-                       if (!result.cached())
-                         RETURN_IF_ERROR(Catalog(database, row_.id.project).PutResult(result));
+                       Catalog catalog(database, row_.id.project);
+                       if (!result.cached()) RETURN_IF_ERROR(catalog.PutResult(result));
+                       for (const auto& [id, digest] : pulled_) {
+                         RETURN_IF_ERROR(catalog.Name(id, "models", digest).status());
+                       }
                        return Ledger::Succeed(database, row_, *request_, result);
                      }));
     ledger_.Announce(ended);
@@ -163,6 +164,7 @@ class RunningJob : public ClaimedJob {
   Context* context_ = nullptr;
   std::unique_ptr<Message> request_;  // With its inputs as digests.
   std::optional<v1::Result> stored_;
+  std::map<std::string, std::string> pulled_;  // Models' digests, to be named if the job succeeds.
 };
 
 std::unique_ptr<ClaimedJob> Ledger::Claim(const std::string& task) {
