@@ -1,3 +1,6 @@
+find_package(CURL REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
 likeness_library(likeness_hub
-  SOURCES hub.cc
-  DEPS likeness_data)
+  SOURCES cache.cc client.cc hub.cc
+  DEPS likeness_data CURL::libcurl nlohmann_json::nlohmann_json)

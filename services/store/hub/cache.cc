@@ -1,0 +1,191 @@
+#include "services/store/hub/cache.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+#include "common/data/chunks.h"
+#include "common/data/digest.h"
+#include "common/errors/wording.h"
+
+namespace likeness::store {
+namespace {
+
+namespace fs = std::filesystem;
+using OpenFile = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+fs::path CacheRoot() {
+  constexpr std::pair<const char*, const char*> kPlaces[] = {{"HF_HUB_CACHE", ""},
+                                                             {"HF_HOME", "hub"},
+                                                             {"XDG_CACHE_HOME", "huggingface/hub"},
+                                                             {"HOME", ".cache/huggingface/hub"}};
+  for (const auto& [variable, below] : kPlaces) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return fs::path(value) / below;
+  }
+  return ".cache/huggingface/hub";
+}
+
+absl::Status CannotWrite(const fs::path& path, int error_number = errno) {
+  return SystemError(error_number, absl::StrCat("write ", path.string(),
+                                                " in the model cache, which HF_HUB_CACHE moves"));
+}
+
+absl::Status MakeFolderFor(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  return error ? CannotWrite(path, error.value()) : absl::OkStatus();
+}
+
+absl::StatusOr<OpenFile> Create(const fs::path& path) {
+  RETURN_IF_ERROR(MakeFolderFor(path));
+  OpenFile file(std::fopen(path.c_str(), "we"), std::fclose);
+  if (file == nullptr) return CannotWrite(path);
+  return file;
+}
+
+// The lock that Hugging Face's libraries take too. It is held until the file is closed.
+absl::StatusOr<OpenFile> Lock(const fs::path& folder, const std::string& name, Context* context) {
+  const fs::path path = folder.parent_path() / ".locks" / folder.filename() / (name + ".lock");
+  ASSIGN_OR_RETURN(OpenFile lock, Create(path));
+  while (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return CannotWrite(path);
+    if (context != nullptr) RETURN_IF_ERROR(context->KeepGoing());
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return lock;
+}
+
+// `path` appears only if `produce` succeeds. The caller holds its lock.
+absl::Status WriteWhole(const fs::path& path, absl::FunctionRef<absl::Status(ByteSink)> produce) {
+  const fs::path partial = path.string() + ".incomplete";
+  ASSIGN_OR_RETURN(const OpenFile file, Create(partial));
+  const absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
+  RETURN_IF_ERROR(produce([&](std::string_view bytes) {
+    const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size();
+    return written ? absl::OkStatus() : CannotWrite(path);
+  }));
+  const bool kept = std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 &&
+                    std::rename(partial.c_str(), path.c_str()) == 0;
+  return kept ? absl::OkStatus() : CannotWrite(path);
+}
+
+// Tells whether bytes that come in pieces have an etag.
+class EtagCheck {
+ public:
+  EtagCheck(std::string etag, int64_t size) : etag_(std::move(etag)) {
+    EVP_DigestInit(state_.get(), IsGitHash(etag_) ? EVP_sha1() : EVP_sha256());
+    if (IsGitHash(etag_)) Update(absl::StrCat("blob ", size) + '\0');
+  }
+
+  void Update(std::string_view bytes) {
+    EVP_DigestUpdate(state_.get(), bytes.data(), bytes.size());
+  }
+
+  bool Matches() {
+    unsigned char hash[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    EVP_DigestFinal(state_.get(), hash, &size);
+    return absl::BytesToHexString({reinterpret_cast<char*>(hash), size}) == etag_;
+  }
+
+ private:
+  std::string etag_;
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+absl::Status DownloadChecked(const HubFile& file, ByteSink sink, Context& context) {
+  EtagCheck check(file.etag, file.size);
+  const auto check_and_keep = [&](std::string_view bytes) {
+    check.Update(bytes);
+    return sink(bytes);
+  };
+  RETURN_IF_ERROR(DownloadHubFile(file, check_and_keep, context));
+  if (check.Matches()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("The download of ", file.name, " of ",
+                                          Quoted(file.model_id),
+                                          " does not match the hub's checksum. Try again."));
+}
+
+}  // namespace
+
+HubCache::HubCache(const std::string& model_id)
+    : folder_(CacheRoot() / ("models--" + absl::StrReplaceAll(model_id, {{"/", "--"}}))) {}
+
+std::string HubCache::MainCommit() const {
+  std::string commit;
+  std::ifstream(folder_ / "refs/main") >> commit;
+  return IsGitHash(commit) ? commit : "";
+}
+
+absl::Status HubCache::SetMainCommit(const std::string& commit) const {
+  ASSIGN_OR_RETURN(const OpenFile lock, Lock(folder_, "main", nullptr));
+  return WriteWhole(folder_ / "refs/main", [&](ByteSink sink) { return sink(commit); });
+}
+
+bool HubCache::Has(const std::string& commit, std::string_view name) const {
+  std::error_code absent;
+  return fs::is_regular_file(folder_ / "snapshots" / commit / name, absent);
+}
+
+absl::Status HubCache::Add(const HubFile& file, Context& context) const {
+  ASSIGN_OR_RETURN(const OpenFile lock, Lock(folder_, file.etag, &context));
+  if (Has(file.commit, file.name)) return absl::OkStatus();
+  const fs::path blob = folder_ / "blobs" / file.etag;
+  std::error_code error;
+  if (!fs::exists(blob, error)) {
+    RETURN_IF_ERROR(
+        WriteWhole(blob, [&](ByteSink sink) { return DownloadChecked(file, sink, context); }));
+  }
+  const fs::path link = folder_ / "snapshots" / file.commit / file.name;
+  RETURN_IF_ERROR(MakeFolderFor(link));
+  fs::remove(link, error);  // A link stays behind when its blob is deleted.
+  fs::create_symlink("../../blobs/" + file.etag, link, error);
+  return error ? CannotWrite(link, error.value()) : absl::OkStatus();
+}
+
+absl::Status HubCache::Read(const std::string& commit, std::string_view name, ByteSink sink,
+                            Context& context) const {
+  const fs::path link = folder_ / "snapshots" / commit / name;
+  std::error_code error;
+  const fs::path blob = fs::canonical(link, error);
+  const int64_t size = error ? 0 : fs::file_size(blob, error);
+  const OpenFile file(std::fopen(blob.c_str(), "re"), std::fclose);
+  if (error || file == nullptr) {
+    return SystemError(error ? error.value() : errno, "read " + link.string());
+  }
+  context.BeginStage("Storing the model", size);
+  const std::string etag = blob.filename();
+  EtagCheck check(etag, size);
+  std::string buffer(std::min(size, 4 * kChunkBytes), '\0');
+  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
+    const std::string_view bytes(buffer.data(), count);
+    RETURN_IF_ERROR(context.ParallelFor(2, [&](int64_t task, int) {
+      if (task == 0) return sink(bytes);
+      check.Update(bytes);
+      return absl::OkStatus();
+    }));
+    context.Advance(count);
+  }
+  if (std::ferror(file.get()) != 0) return SystemError(EIO, "read " + link.string());
+  // A cache that was copied without its links has no etags to check against.
+  if (!(IsGitHash(etag) || IsDigest(etag)) || check.Matches()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("The cached copy of ", name, " is damaged. Delete ",
+                                          blob.string(), " and try again."));
+}
+
+}  // namespace likeness::store

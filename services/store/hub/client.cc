@@ -1,0 +1,201 @@
+#include "services/store/hub/client.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "common/data/digest.h"
+#include "common/errors/wording.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr int kDefaultStallSeconds = 30;
+
+std::string Setting(const char* name, std::string_view fallback = "") {
+  const char* value = std::getenv(name);
+  return std::string(value != nullptr && *value != '\0' ? value : fallback);
+}
+
+bool Offline() {
+  const std::string value = absl::AsciiStrToLower(Setting("HF_HUB_OFFLINE"));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+long StallSeconds() {
+  int seconds = 0;
+  const bool valid = absl::SimpleAtoi(Setting("HF_HUB_DOWNLOAD_TIMEOUT"), &seconds) && seconds > 0;
+  return valid ? seconds : kDefaultStallSeconds;
+}
+
+// One request for one file, with its redirects.
+class Request {
+ public:
+  Request(const HubFile& file, Context& context) : file_(file), context_(context) {
+    const std::string endpoint = Setting("HF_ENDPOINT", "https://huggingface.co");
+    Set(CURLOPT_URL, absl::StrCat(absl::StripSuffix(endpoint, "/"), "/", file.model_id, "/resolve/",
+                                  file.commit, "/", file.name)
+                         .c_str());
+    Set(CURLOPT_PROTOCOLS_STR, endpoint.starts_with("http://") ? "http,https" : "https");
+    Set(CURLOPT_FOLLOWLOCATION, 1L);
+    Set(CURLOPT_FAILONERROR, 1L);
+    Set(CURLOPT_NOSIGNAL, 1L);
+    Set(CURLOPT_USERAGENT, "likeness");
+    Set(CURLOPT_CONNECTTIMEOUT, StallSeconds());
+    Set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    Set(CURLOPT_LOW_SPEED_TIME, StallSeconds());
+    // libcurl withholds the token from any other host, port or scheme that a redirect names.
+    if (const std::string token = Setting("HF_TOKEN"); !token.empty()) {
+      Set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+      Set(CURLOPT_XOAUTH2_BEARER, std::string(absl::StripAsciiWhitespace(token)).c_str());
+    }
+    const std::string certificates = Setting("CURL_CA_BUNDLE", Setting("SSL_CERT_FILE"));
+    if (!certificates.empty()) Set(CURLOPT_CAINFO, certificates.c_str());
+    Set(CURLOPT_NOPROGRESS, 0L);
+    Set(CURLOPT_XFERINFODATA, &context);
+    Set(
+        CURLOPT_XFERINFOFUNCTION, +[](void* job, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+          return static_cast<Context*>(job)->KeepGoing().ok() ? 0 : 1;
+        });
+  }
+
+  absl::Status Head() {
+    Set(CURLOPT_NOBODY, 1L);
+    return Perform();
+  }
+
+  absl::Status Get(ByteSink sink) {
+    struct Receiver {
+      ByteSink sink;
+      absl::Status status;
+    } receiver{sink};
+    Set(CURLOPT_BUFFERSIZE, 512L << 10);
+    Set(CURLOPT_WRITEDATA, &receiver);
+    Set(
+        CURLOPT_WRITEFUNCTION, +[](char* bytes, size_t, size_t count, void* target) -> size_t {
+          auto* to = static_cast<Receiver*>(target);
+          to->status = to->sink({bytes, count});
+          return to->status.ok() ? count : CURL_WRITEFUNC_ERROR;
+        });
+    const absl::Status status = Perform();
+    return receiver.status.ok() ? status : receiver.status;
+  }
+
+  // From the first response that has it: the hub's own, ahead of the file server's.
+  std::string FirstHeader(const char* name) const {
+    long redirects = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_COUNT, &redirects);
+    for (int response = 0; response < redirects; ++response) {
+      if (std::string value = Header(name, response); !value.empty()) return value;
+    }
+    return Header(name);
+  }
+
+  // By default, from the last response.
+  std::string Header(const char* name, int response = -1) const {
+    curl_header* header = nullptr;
+    const CURLHcode code = curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, response, &header);
+    return code == CURLHE_OK ? header->value : "";
+  }
+
+ private:
+  template <typename Value>
+  void Set(CURLoption option, Value value) {
+    curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  absl::Status Perform() {
+    const std::string model = Quoted(file_.model_id);
+    if (Offline()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "The model ", model, " is not in the Hugging Face cache, and HF_HUB_OFFLINE forbids ",
+          "downloads. Restart the server without it, or give the model's folder."));
+    }
+    const CURLcode code = curl_easy_perform(curl_.get());
+    RETURN_IF_ERROR(context_.KeepGoing());
+    if (code == CURLE_OK) return absl::OkStatus();
+    if (code == CURLE_HTTP_RETURNED_ERROR) return Refusal();
+    return absl::UnavailableError(absl::StrCat(
+        "Cannot download ", file_.name, " of ", model, ": ", curl_easy_strerror(code),
+        ". Check the network and HF_ENDPOINT and try again, or give the model's folder."));
+  }
+
+  absl::Status Refusal() const {
+    long http = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &http);
+    const std::string model = Quoted(file_.model_id);
+    const std::string reason = Header("X-Error-Code");
+    if (reason == "GatedRepo") {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "The model ", model, " is gated. Accept its terms on Hugging Face, then restart the ",
+          "server with your access token in HF_TOKEN."));
+    }
+    // Once the commit is known, so is the model.
+    if (reason == "EntryNotFound" || (http == 404 && IsGitHash(file_.commit))) {
+      return absl::NotFoundError(absl::StrCat(
+          "The model ", model, " has no ", file_.name, ". Likeness reads image models from ",
+          "transformers or timm whose weights are one safetensors file; pickled (.bin) and ",
+          "sharded weights must be saved in that form first."));
+    }
+    if (http == 401 || http == 403 || http == 404) {
+      return absl::NotFoundError(
+          absl::StrCat("The hub has no model ", model, " that this server may read (HTTP ", http,
+                       "). Check the id. A private model needs a valid HF_TOKEN."));
+    }
+    return absl::UnavailableError(absl::StrCat("The hub answered HTTP ", http, " for ", file_.name,
+                                               " of ", model, ". Try again later."));
+  }
+
+  const HubFile& file_;
+  Context& context_;
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace
+
+bool IsGitHash(std::string_view text) {
+  return text.size() == 40 && std::ranges::all_of(text, absl::ascii_isxdigit);
+}
+
+absl::StatusOr<HubFile> FindHubFile(const std::string& model_id, std::string_view revision,
+                                    std::string_view name, Context& context) {
+  HubFile file{model_id, std::string(name), std::string(revision)};
+  Request request(file, context);
+  RETURN_IF_ERROR(request.Head());
+  const auto linked_or = [&](const char* linked, const char* own) {
+    const std::string value = request.FirstHeader(linked);
+    return value.empty() ? request.Header(own) : value;
+  };
+  if (!IsGitHash(file.commit)) file.commit = request.FirstHeader("X-Repo-Commit");
+  file.etag = absl::StripPrefix(linked_or("X-Linked-ETag", "ETag"), "W/");
+  std::erase(file.etag, '"');
+  // The commit and the etag become paths in the cache.
+  if (!IsGitHash(file.commit) || !(IsGitHash(file.etag) || IsDigest(file.etag)) ||
+      !absl::SimpleAtoi(linked_or("X-Linked-Size", "Content-Length"), &file.size)) {
+    return absl::UnavailableError(absl::StrCat(
+        "The hub gave no valid commit, checksum and size for ", name, " of ", Quoted(model_id),
+        ". Check that HF_ENDPOINT names a Hugging Face hub, and that no proxy stands in its way."));
+  }
+  return file;
+}
+
+absl::Status DownloadHubFile(const HubFile& file, ByteSink sink, Context& context) {
+  context.BeginStage("Downloading " + file.model_id, file.size);
+  const absl::Status wrong_size = absl::DataLossError(
+      absl::StrCat("The download of ", file.name, " of ", Quoted(file.model_id), " is not the ",
+                   file.size, " bytes that the hub announced. Try again."));
+  int64_t received = 0;
+  RETURN_IF_ERROR(Request(file, context).Get([&](std::string_view bytes) {
+    received += std::ssize(bytes);
+    context.Advance(std::ssize(bytes));
+    return received > file.size ? wrong_size : sink(bytes);
+  }));
+  return received == file.size ? absl::OkStatus() : wrong_size;
+}
+
+}  // namespace likeness::store
