@@ -1,0 +1,119 @@
+#include "services/embedding/checkpoints/config.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "common/errors/wording.h"
+
+namespace likeness::embedding {
+
+absl::StatusOr<Config> Config::Parse(std::string_view file_name, std::string_view json) {
+  const auto root = nlohmann::json::parse(json, nullptr, false);
+  if (!root.is_object()) return BadInput(file_name, " is not a JSON object. Is it truncated?");
+  Config config;
+  config.file_name_ = file_name;
+  const auto add = [&](const std::string& key, const nlohmann::json& value) {
+    if (value.is_null()) return;
+    Value& option = config.options_[key];
+    if (value.is_boolean()) {
+      option = value.get<bool>();
+    } else if (value.is_string()) {
+      option = value.get<std::string>();
+    } else if (value.is_number()) {
+      option = std::vector{value.get<double>()};
+    } else if (value.is_array() && std::ranges::all_of(value, &nlohmann::json::is_number)) {
+      option = value.get<std::vector<double>>();
+    }
+  };
+  for (const auto& [key, value] : root.items()) {
+    if (!value.is_object()) {
+      add(key, value);
+      continue;
+    }
+    // A long name is cut, or each of its members would hold a copy. No known option is so long.
+    const std::string prefix = key.substr(0, 100) + ".";
+    for (const auto& [member, inner] : value.items()) add(prefix + member, inner);
+  }
+  return config;
+}
+
+template <typename T>
+T Config::Get(std::string_view key, T fallback, std::string_view rule) {
+  read_.emplace(key);
+  const auto option = options_.find(key);
+  if (option == options_.end()) return fallback;
+  const T* value = std::get_if<T>(&option->second);
+  Require(value != nullptr, key, rule);
+  return value != nullptr ? *value : fallback;
+}
+
+bool Config::Flag(std::string_view key, bool fallback) {
+  return Get(key, fallback, "must be true or false");
+}
+
+std::string Config::Text(std::string_view key, std::string_view fallback) {
+  return Get(key, std::string(fallback), "must be a text");
+}
+
+std::vector<double> Config::Numbers(std::string_view key, std::vector<double> fallback) {
+  return Get(key, std::move(fallback), "must be numeric");
+}
+
+double Config::Number(std::string_view key, double fallback) {
+  const std::vector<double> numbers = Numbers(key, {fallback});
+  const bool fit = numbers.size() == 1 && numbers[0] > 0;
+  Require(fit, key, "must be a positive number");
+  return fit ? numbers[0] : fallback;
+}
+
+std::vector<int64_t> Config::Counts(std::string_view key, std::vector<int64_t> fallback,
+                                    int64_t most) {
+  if (!Has(key)) return fallback;
+  const std::vector<double> numbers = Numbers(key, {});
+  const bool fit = !numbers.empty() && std::ranges::all_of(numbers, [&](double number) {
+    return number >= 1 && number <= most && number == std::floor(number);
+  });
+  Require(fit, key, absl::StrCat("must be whole and from 1 to ", most));
+  return fit ? std::vector<int64_t>(numbers.begin(), numbers.end()) : fallback;
+}
+
+int64_t Config::Count(std::string_view key, int64_t fallback, int64_t most) {
+  const std::vector<int64_t> counts = Counts(key, {fallback}, most);
+  Require(counts.size() == 1, key, "must be one number");
+  return counts[0];
+}
+
+std::string Config::OneOf(std::string_view key, const std::vector<std::string>& choices) {
+  const std::string text = Text(key, choices[0]);
+  const bool fit = std::ranges::count(choices, text) > 0;
+  Require(fit, key,
+          absl::StrCat("is ", Quoted(text), ", and Likeness implements only ",
+                       QuotedList(choices, choices.size())));
+  return fit ? text : choices[0];
+}
+
+void Config::Require(bool holds, std::string_view key, std::string_view rule) {
+  if (!holds) status_.Update(BadInput(file_name_, ": The option ", Quoted(key), " ", rule, "."));
+}
+
+void Config::Ignore(std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) ignored_.emplace(key);
+}
+
+absl::Status Config::Finish() {
+  for (const auto& [key, value] : options_) {
+    const std::string outer = key.substr(0, key.find('.'));
+    // transformers keeps its own records under names that start with an underscore.
+    if (key.starts_with('_') || read_.contains(key)) continue;
+    if (ignored_.contains(key) || ignored_.contains(outer)) continue;
+    Require(false, key,
+            "is not one that Likeness implements. If it has no effect on the features, take it "
+            "out of a copy of the model's folder");
+    break;
+  }
+  return status_;
+}
+
+}  // namespace likeness::embedding

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "services/embedding/networks/network.h"
+#include "services/embedding/stimulus_images.h"
+
+namespace likeness::embedding {
+
+// Each layer's float32 [stimulus, unit], from one pass. Every thread decodes and runs whole batches
+// of its own, and features are stored as they come, so they need not fit in memory.
+absl::StatusOr<std::vector<v1::Array>> ExtractFeatures(const Network& network,
+                                                       const std::vector<Layer>& layers,
+                                                       StimulusImages& images, Context& context);
+
+}  // namespace likeness::embedding

@@ -1,0 +1,28 @@
+// Image files to 8-bit RGB, on the calling thread. A file's first bytes tell its format. Colour
+// profiles are not applied, as they were not when the networks were trained. Thread-safe.
+#pragma once
+
+#include <string_view>
+
+#include "common/errors/status.h"
+#include "services/embedding/images/image.h"
+
+namespace likeness::embedding {
+
+struct ImageHeader {
+  Size upright_size;
+  // More than one in an animation or a multi-page file, of which the first is decoded.
+  int frames = 1;
+  bool has_alpha = false;
+};
+
+// Refuses an image with too many pixels, or whose samples have no meaning as colours.
+absl::StatusOr<ImageHeader> ReadImageHeader(std::string_view file);
+
+// Fails unless every pixel could be decoded. `background` shows through transparent ones.
+absl::StatusOr<Image> DecodeImage(std::string_view file, Rgb background);
+
+// Takes "white", "grey", "black" or "#RRGGBB".
+absl::StatusOr<Rgb> ParseColour(std::string_view text);
+
+}  // namespace likeness::embedding

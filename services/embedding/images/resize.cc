@@ -1,0 +1,209 @@
+#include "services/embedding/images/resize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "services/embedding/images/resize.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#ifndef LIKENESS_RESIZE_TYPES_
+#define LIKENESS_RESIZE_TYPES_
+namespace likeness::embedding {
+namespace {
+
+constexpr int kFractionBits = 22;
+constexpr int kHalf = 1 << (kFractionBits - 1);
+constexpr int kMostLanes = 16;
+
+// The source pixels that make one resized pixel, along one axis.
+struct Taps {
+  int64_t first;
+  int64_t count;
+  std::vector<int32_t> weights;  // Zeros follow, to fill a vector.
+};
+
+// From `begin` up to `end` along one axis.
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+}  // namespace
+}  // namespace likeness::embedding
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace likeness::embedding::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Sums = hn::CappedTag<int32_t, kMostLanes>;
+using Bytes = hn::Rebind<uint8_t, Sums>;
+
+HWY_INLINE auto LoadWidened(const uint8_t* bytes) {
+  return hn::PromoteTo(Sums(), hn::LoadU(Bytes(), bytes));
+}
+
+Image ResizeRows(const Image& in, const std::vector<Taps>& columns, Range rows) {
+  Image out({std::ssize(columns), rows.end - rows.begin});
+  const Sums d;
+  const hn::CappedTag<uint8_t, 64> wide;
+  const int64_t plane_size = in.size().width + 64;
+  std::vector<uint8_t> planes(3 * plane_size);
+  uint8_t* const red = planes.data();
+  uint8_t* const green = red + plane_size;
+  uint8_t* const blue = green + plane_size;
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    for (int64_t x = 0; x < in.size().width; x += hn::Lanes(wide)) {
+      hn::Vec<decltype(wide)> r, g, b;
+      hn::LoadInterleaved3(wide, in.row(y) + 3 * x, r, g, b);
+      hn::StoreU(r, wide, red + x);
+      hn::StoreU(g, wide, green + x);
+      hn::StoreU(b, wide, blue + x);
+    }
+    uint8_t* next = out.row(y - rows.begin);
+    for (const Taps& taps : columns) {
+      auto r = hn::Zero(d), g = r, b = r;
+      for (int64_t i = 0; i < taps.count; i += hn::Lanes(d)) {
+        const auto weights = hn::LoadU(d, taps.weights.data() + i);
+        r = hn::MulAdd(weights, LoadWidened(red + taps.first + i), r);
+        g = hn::MulAdd(weights, LoadWidened(green + taps.first + i), g);
+        b = hn::MulAdd(weights, LoadWidened(blue + taps.first + i), b);
+      }
+      for (const int sum : {hn::ReduceSum(d, r), hn::ReduceSum(d, g), hn::ReduceSum(d, b)}) {
+        *next++ = std::clamp((sum + kHalf) >> kFractionBits, 0, 255);
+      }
+    }
+  }
+  return out;
+}
+
+Image ResizeColumns(const Image& in, const std::vector<Taps>& rows, Range columns) {
+  Image out({columns.end - columns.begin, std::ssize(rows)});
+  const Sums d;
+  const int64_t stride = 3 * in.size().width;
+  for (int64_t y = 0; y < std::ssize(rows); ++y) {
+    const Taps& taps = rows[y];
+    const uint8_t* corner = in.row(taps.first) + 3 * columns.begin;
+    for (int64_t x = 0; x < 3 * out.size().width; x += hn::Lanes(d)) {
+      auto sum = hn::Set(d, kHalf);
+      for (int64_t i = 0; i < taps.count; ++i) {
+        sum = hn::MulAdd(hn::Set(d, taps.weights[i]), LoadWidened(corner + i * stride + x), sum);
+      }
+      hn::StoreU(hn::DemoteTo(Bytes(), hn::ShiftRight<kFractionBits>(sum)), Bytes(),
+                 out.row(y) + x);
+    }
+  }
+  return out;
+}
+
+}  // namespace
+}  // namespace likeness::embedding::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace likeness::embedding {
+namespace {
+
+HWY_EXPORT(ResizeRows);
+HWY_EXPORT(ResizeColumns);
+
+double Triangle(double x) { return x < 1 ? 1 - x : 0; }
+
+// Keys (1981), with a = -1/2.
+double Cubic(double x) {
+  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
+}
+
+double Sinc(double x) {
+  return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi);
+}
+double Lanczos(double x) { return x < 3 ? Sinc(x) * Sinc(x / 3) : 0; }
+
+constexpr Filter kFilters[] = {
+    {"bicubic", 3, 2, Cubic}, {"bilinear", 2, 1, Triangle}, {"lanczos", 1, 3, Lanczos}};
+
+// The taps for the `wanted` pixels of an axis. If it is stored mirrored, they point at the stored
+// pixels, so the result comes out the right way round.
+std::vector<Taps> PlanAxis(int64_t source, int64_t resized, Range wanted, bool mirrored,
+                           const Filter& filter) {
+  const double scale = static_cast<double>(source) / resized;
+  const double stretch = std::max(scale, 1.0);
+  const double radius = filter.radius * stretch;
+  std::vector<Taps> plan;
+  std::vector<double> weights;
+  for (int64_t pixel = wanted.begin; pixel < wanted.end; ++pixel) {
+    const double centre = (pixel + 0.5) * scale;
+    const int64_t first = std::max<int64_t>(std::floor(centre - radius + 0.5), 0);
+    const int64_t end = std::min<int64_t>(std::floor(centre + radius + 0.5), source);
+    weights.clear();
+    for (int64_t i = first; i < end; ++i) {
+      weights.push_back(filter.weight(std::abs((i - centre + 0.5) * (1 / stretch))));
+    }
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    if (mirrored) std::ranges::reverse(weights);
+    Taps& taps = plan.emplace_back(mirrored ? source - end : first, end - first);
+    taps.weights.resize(taps.count + kMostLanes);
+    std::ranges::transform(weights, taps.weights.begin(), [&](double weight) {
+      return std::lround(weight / total * (1 << kFractionBits));
+    });
+  }
+  return plan;
+}
+
+// The source pixels that the plan reads, from the first of which it now counts.
+Range Rebase(std::vector<Taps>& plan) {
+  Range used{plan[0].first, 0};
+  for (const Taps& taps : plan) {
+    used = {std::min(used.begin, taps.first), std::max(used.end, taps.first + taps.count)};
+  }
+  for (Taps& taps : plan) taps.first -= used.begin;
+  return used;
+}
+
+Image SwapAxes(const Image& in) {
+  Image out({in.size().height, in.size().width});
+  for (int64_t y = 0; y < out.size().height; ++y) {
+    for (int64_t x = 0; x < out.size().width; ++x) {
+      std::memcpy(out.row(y) + 3 * x, in.row(x) + 3 * y, 3);
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+std::span<const Filter> Filters() { return kFilters; }
+const Filter& Bicubic() { return kFilters[0]; }
+
+Image Resize(const Image& image, Size resized, Window window, const Filter& filter) {
+  const auto [mirror_x, mirror_y, swap_axes] = image.orientation();
+  if (swap_axes) {
+    resized = {resized.height, resized.width};
+    window = {window.top, window.left, {window.size.height, window.size.width}};
+  }
+  auto columns = PlanAxis(image.size().width, resized.width,
+                          {window.left, window.left + window.size.width}, mirror_x, filter);
+  auto rows = PlanAxis(image.size().height, resized.height,
+                       {window.top, window.top + window.size.height}, mirror_y, filter);
+  const auto resize_rows = HWY_DYNAMIC_POINTER(ResizeRows);
+  const auto resize_columns = HWY_DYNAMIC_POINTER(ResizeColumns);
+  // The pass along the upright image's rows comes first, whichever way they are stored.
+  if (swap_axes) {
+    const Image half = resize_columns(image, rows, Rebase(columns));
+    return SwapAxes(resize_rows(half, columns, {0, window.size.height}));
+  }
+  const Image half = resize_rows(image, columns, Rebase(rows));
+  return resize_columns(half, rows, {0, window.size.width});
+}
+
+}  // namespace likeness::embedding
+#endif

@@ -1,0 +1,34 @@
+// Antialiased resizing in the arithmetic of Pillow, on which the networks were trained and tested:
+// weights with 22 fractional bits, and rounding to 8 bits after the horizontal pass and again after
+// the vertical one. Deep features notice even one grey level. Thread-safe.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "services/embedding/images/image.h"
+
+namespace likeness::embedding {
+
+struct Filter {
+  std::string_view name;  // As timm has it.
+  int pillow_code;        // As transformers has it.
+  double radius;
+  double (*weight)(double distance);
+};
+
+std::span<const Filter> Filters();
+const Filter& Bicubic();
+
+// A part of a resized, upright image.
+struct Window {
+  int64_t left = 0;
+  int64_t top = 0;
+  Size size;
+};
+
+// Puts the image upright, resizes it to `resized`, and returns `window`, which must lie within.
+// Only the pixels of the window are computed.
+Image Resize(const Image& image, Size resized, Window window, const Filter& filter);
+
+}  // namespace likeness::embedding

@@ -1,0 +1,46 @@
+#include "services/embedding/model_cache.h"
+
+#include <algorithm>
+
+#include "common/data/chunks.h"
+
+namespace likeness::embedding {
+namespace {
+
+constexpr size_t kMostNetworks = 8;
+
+absl::StatusOr<std::shared_ptr<const Network>> Load(const v1::Model& model, Context& context) {
+  ModelFiles files;
+  for (const v1::File& file : model.files()) {
+    const ChunkReader reader(file.chunks(), context.chunks());
+    files[file.path()] = {reader.size(), [reader](int64_t offset, std::span<char> out) {
+                            return reader.Read(offset, out);
+                          }};
+  }
+  return LoadNetwork(files, context);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Network>> ModelCache::Get(const v1::Model& model,
+                                                               Context& context) {
+  std::string key = model.SerializeAsString();
+  const std::lock_guard lock(mutex_);
+  const auto warm =
+      std::ranges::find_if(networks_, [&](const auto& entry) { return entry.first == key; });
+  if (warm != networks_.end()) {
+    networks_.splice(networks_.begin(), networks_, warm);
+    return warm->second;
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<const Network> network, Load(model, context));
+  networks_.emplace_front(std::move(key), network);
+  int64_t bytes = 0;
+  size_t count = 0;
+  networks_.remove_if([&](const auto& entry) {
+    bytes += entry.second->outline().weight_bytes;
+    return ++count > 1 && (count > kMostNetworks || bytes > context.memory_budget() / 4);
+  });
+  return network;
+}
+
+}  // namespace likeness::embedding

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "likeness/v1/data.pb.h"
+#include "services/embedding/networks/network.h"
+
+namespace likeness::embedding {
+
+// Keeps networks warm between jobs: the latest, and those before it while their weights fit in a
+// quarter of the memory budget. Thread-safe.
+class ModelCache {
+ public:
+  absl::StatusOr<std::shared_ptr<const Network>> Get(const v1::Model& model, Context& context);
+
+ private:
+  std::mutex mutex_;
+  // By their files' manifests, the latest first.
+  std::list<std::pair<std::string, std::shared_ptr<const Network>>> networks_;
+};
+
+}  // namespace likeness::embedding

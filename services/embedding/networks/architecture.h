@@ -1,0 +1,72 @@
+// What an architecture is written against. To add one, write a file like resnet.cc, declare its
+// loader here, and list it in the table of load.cc.
+#pragma once
+
+#include <ATen/ops/from_blob.h>
+
+#include <algorithm>
+#include <memory>
+#include <string_view>
+
+#include "services/embedding/checkpoints/config.h"
+#include "services/embedding/checkpoints/weights.h"
+#include "services/embedding/networks/network.h"
+#include "services/embedding/ops/ops.h"
+
+namespace likeness::embedding {
+
+inline constexpr int64_t kMostChannels = 1 << 16;
+inline constexpr int64_t kMostBlocks = 256;
+
+struct Checkpoint {
+  // Saved by timm, and not by transformers.
+  bool from_timm;
+  // timm's "architecture", or the "model_type" of transformers.
+  std::string type;
+  Config& config;
+  Weights& weights;
+  Preprocessing preprocessing;
+};
+
+// A loader reads its options, calls config.Finish(), and then reads the weights.
+absl::StatusOr<std::unique_ptr<Network>> LoadResNet(Checkpoint& checkpoint, Context& context);
+absl::StatusOr<std::unique_ptr<Network>> LoadVisionTransformer(Checkpoint& checkpoint,
+                                                               Context& context);
+
+// NAME.weight, which has `shape`, and NAME.bias.
+absl::StatusOr<Affine> ReadAffine(Weights& weights, const std::string& name, at::IntArrayRef shape);
+
+// Calls load(index) for each index below `count`, on the job's threads.
+absl::Status LoadInParallel(int64_t count, absl::FunctionRef<absl::Status(int64_t)> load,
+                            Context& context);
+
+// The batch that Network::Run was given, to read only.
+inline at::Tensor BatchTensor(std::span<const float> batch, const Network::Outline& outline) {
+  const Size size = outline.preprocessing.crop;
+  return at::from_blob(const_cast<float*>(batch.data()),
+                       {outline.batch_size, size.height, size.width, 3});
+}
+
+// Copies the wanted layers out as a pass goes by them.
+class Recorder {
+ public:
+  explicit Recorder(const Features& features) : features_(features), left_(features.size()) {}
+
+  bool Wants(std::string_view layer) const { return features_.contains(layer); }
+  bool Done() const { return left_ == 0; }
+
+  // Flattens each image's `values` in the order of their dimensions, if the layer is wanted.
+  void Offer(std::string_view layer, const at::Tensor& values) {
+    if (!Wants(layer)) return;
+    const std::span<float> out = features_.find(layer)->second;
+    const at::Tensor kept = values.narrow(0, 0, out.size() / (values.numel() / values.size(0)));
+    at::from_blob(out.data(), kept.sizes()).copy_(kept);
+    --left_;
+  }
+
+ private:
+  const Features& features_;
+  size_t left_;
+};
+
+}  // namespace likeness::embedding

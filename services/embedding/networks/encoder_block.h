@@ -1,0 +1,62 @@
+// One block of a transformer that normalises before attention and before its MLP.
+#pragma once
+
+#include <string>
+
+#include "services/embedding/networks/architecture.h"
+
+namespace likeness::embedding {
+
+struct EncoderDesign {
+  int64_t batch_size;
+  int64_t tokens;
+  int64_t width;
+  int64_t heads;
+  int64_t mlp_width;
+  double epsilon;
+  bool qkv_bias = true;
+  // Each branch is multiplied by a learned vector before it is added.
+  bool layer_scale = false;
+};
+
+// The names of a block's parts, below the block's own.
+struct EncoderNames {
+  std::string attention_norm;
+  // Q, K and V, or one part that holds all three.
+  std::vector<std::string> qkv;
+  std::string projection;
+  std::string mlp_norm;
+  std::string expansion;
+  std::string contraction;
+  std::string attention_scale;
+  std::string mlp_scale;
+};
+
+// Thread-safe once loaded.
+class EncoderBlock {
+ public:
+  // Only a block that is loaded as `last` can RunFirstToken.
+  absl::Status Load(Weights& weights, const std::string& prefix, const EncoderNames& names,
+                    const EncoderDesign& design, bool last);
+
+  // Updates [image, token, channel] in place.
+  void Run(const at::Tensor& tokens, Workspace& workspace) const;
+  // Returns what Run would make of the first token, [image, channel], for a quarter of the work.
+  at::Tensor RunFirstToken(const at::Tensor& tokens, Workspace& workspace) const;
+
+ private:
+  // Adds both branches to `updated`, which holds the tokens that `attention` has queries for.
+  void Update(const at::Tensor& tokens, const Op& attention, const at::Tensor& updated,
+              Workspace& workspace) const;
+
+  OwnedOp attention_norm_;
+  OwnedOp qkv_;
+  OwnedOp attention_;
+  OwnedOp first_token_attention_;
+  OwnedOp projection_;
+  OwnedOp mlp_norm_;
+  OwnedOp expansion_;
+  OwnedOp contraction_;
+};
+
+}  // namespace likeness::embedding

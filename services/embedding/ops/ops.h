@@ -1,0 +1,67 @@
+// The operations that networks are built from, and all that they know of the processor.
+//
+// Tensors are float32 and contiguous, with channels last: [image, y, x, channel] or
+// [image, token, channel]. An Op is made for fixed shapes and runs on the calling thread alone, so
+// its arithmetic never depends on the thread count or on the other images of a batch. Ops are
+// thread-safe. A failure, such as a lack of memory, is an exception.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <memory>
+#include <vector>
+
+#include "services/embedding/ops/workspace.h"
+
+namespace likeness::embedding {
+
+// Call it on a thread before that thread makes or runs an Op or calls ATen.
+void KeepWorkOnThisThread();
+
+at::Tensor BorrowTensor(at::IntArrayRef shape, Workspace& workspace);
+
+class Op {
+ public:
+  virtual ~Op() = default;
+  // An Op that was made with `adds_residual` writes its result over `residual`.
+  at::Tensor operator()(const at::Tensor& input, Workspace& workspace,
+                        const at::Tensor& residual = {}) const {
+    return Run(input, residual, workspace);
+  }
+
+ private:
+  virtual at::Tensor Run(const at::Tensor& input, const at::Tensor& residual,
+                         Workspace& workspace) const = 0;
+};
+using OwnedOp = std::unique_ptr<const Op>;
+
+enum class Activation { kNone, kRelu, kGelu };
+
+// A layer's weight and bias, laid out as in PyTorch.
+struct Affine {
+  at::Tensor weight;
+  at::Tensor bias;
+};
+
+// What follows a product, in this order, while its result is still in registers.
+struct Epilogue {
+  bool adds_residual = false;
+  Activation activation = Activation::kNone;
+};
+
+// The shape [image, y, x, channel] after a kernel of odd size, padded by half that size.
+std::vector<int64_t> ShapeAfterKernel(at::IntArrayRef input, int64_t stride, int64_t channels);
+
+OwnedOp MakeConvolution(const Affine& kernel, at::IntArrayRef input, int64_t stride,
+                        Epilogue epilogue = {});
+OwnedOp MakeMaxPool(at::IntArrayRef input, int64_t size, int64_t stride);
+
+// These two act on the last dimension. `rows` lists each number of vectors that an input may hold.
+OwnedOp MakeLinear(const Affine& affine, at::IntArrayRef rows, Epilogue epilogue = {});
+OwnedOp MakeLayerNorm(const Affine& affine, at::IntArrayRef rows, double epsilon);
+
+// softmax(Q Kᵀ) V for each head, where a token of the input holds its Q (scaled already), K and V
+// in turn. The result has only the first `queries` tokens.
+OwnedOp MakeAttention(int64_t tokens, int64_t queries, int64_t width, int64_t heads);
+
+}  // namespace likeness::embedding

@@ -1,0 +1,136 @@
+// Ops on tokens, and on any other rows of channels.
+#include <map>
+
+#include "services/embedding/ops/onednn.h"
+
+namespace likeness::embedding {
+namespace {
+
+constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+int64_t RowsOf(const at::Tensor& tensor) { return tensor.numel() / tensor.size(-1); }
+
+class Linear : public Op {
+ public:
+  Linear(const Affine& affine, at::IntArrayRef row_counts, Epilogue epilogue) : bias_(affine.bias) {
+    const int64_t outputs = affine.weight.size(0);
+    const int64_t inputs = affine.weight.size(1);
+    // The first kernel chooses the layout, and the others share its copy of the weights.
+    Layout layout = AnyLayout({inputs, outputs});
+    for (const int64_t rows : row_counts) {
+      const Kernel kernel(dnnl::matmul::primitive_desc(
+          Cpu(), Strided({rows, inputs}), layout, Strided({1, outputs}), Strided({rows, outputs}),
+          Attributes(epilogue)));
+      layout = kernel.weights_layout();
+      kernels_.emplace(rows, kernel);
+    }
+    weights_ = Pack(affine.weight.t(), layout);
+  }
+
+ private:
+  at::Tensor Run(const at::Tensor& input, const at::Tensor& residual,
+                 Workspace& workspace) const override {
+    std::vector<int64_t> shape = input.sizes().vec();
+    shape.back() = bias_.size(0);
+    at::Tensor output = residual.defined() ? residual : BorrowTensor(shape, workspace);
+    kernels_.at(RowsOf(input))
+        .Run({{DNNL_ARG_SRC, input.data_ptr()},
+              {DNNL_ARG_WEIGHTS, weights_.get()},
+              {DNNL_ARG_BIAS, bias_.data_ptr()},
+              {DNNL_ARG_DST, output.data_ptr()}},
+             workspace);
+    return output;
+  }
+
+  std::map<int64_t, Kernel> kernels_;
+  std::shared_ptr<void> weights_;
+  at::Tensor bias_;
+};
+
+class LayerNorm : public Op {
+ public:
+  LayerNorm(const Affine& affine, at::IntArrayRef row_counts, double epsilon) : affine_(affine) {
+    using Flags = dnnl::normalization_flags;
+    for (const int64_t rows : row_counts) {
+      const Layout layout = Strided({rows, affine.weight.size(0)});
+      kernels_.try_emplace(rows, dnnl::layer_normalization_forward::primitive_desc(
+                                     Cpu(), kInference, layout, layout, epsilon,
+                                     Flags::use_scale | Flags::use_shift, Attributes()));
+    }
+  }
+
+ private:
+  at::Tensor Run(const at::Tensor& input, const at::Tensor&, Workspace& workspace) const override {
+    at::Tensor output = BorrowTensor(input.sizes(), workspace);
+    kernels_.at(RowsOf(input))
+        .Run({{DNNL_ARG_SRC, input.data_ptr()},
+              {DNNL_ARG_SCALE, affine_.weight.data_ptr()},
+              {DNNL_ARG_SHIFT, affine_.bias.data_ptr()},
+              {DNNL_ARG_DST, output.data_ptr()}},
+             workspace);
+    return output;
+  }
+
+  std::map<int64_t, Kernel> kernels_;
+  Affine affine_;
+};
+
+// One head at a time, so that its scores stay in the cache. Q, K and V are read where they lie.
+class Attention : public Op {
+ public:
+  Attention(int64_t tokens, int64_t queries, int64_t width, int64_t heads)
+      : queries_(queries),
+        width_(width),
+        head_(width / heads),
+        scores_(Strided({queries, tokens})),
+        score_(MatrixProduct(Strided({queries, head_}, {3 * width, 1}),
+                             Strided({head_, tokens}, {1, 3 * width}), scores_)),
+        softmax_(dnnl::softmax_forward::primitive_desc(Cpu(), kInference,
+                                                       dnnl::algorithm::softmax_accurate, scores_,
+                                                       scores_, 1, Attributes())),
+        mix_(MatrixProduct(scores_, Strided({tokens, head_}, {3 * width, 1}),
+                           Strided({queries, head_}, {width, 1}))) {}
+
+ private:
+  at::Tensor Run(const at::Tensor& input, const at::Tensor&, Workspace& workspace) const override {
+    at::Tensor output = BorrowTensor({input.size(0), queries_, width_}, workspace);
+    const std::shared_ptr<void> buffer = workspace.Borrow(scores_.get_size());
+    void* const scores = buffer.get();
+    for (int64_t image = 0; image < input.size(0); ++image) {
+      for (int64_t channel = 0; channel < width_; channel += head_) {
+        const float* q = input.data_ptr<float>() + image * input.stride(0) + channel;
+        const float* k = q + width_;
+        const float* v = k + width_;
+        float* mixed = output.data_ptr<float>() + image * output.stride(0) + channel;
+        score_.Run({{DNNL_ARG_SRC, q}, {DNNL_ARG_WEIGHTS, k}, {DNNL_ARG_DST, scores}}, workspace);
+        softmax_.Run({{DNNL_ARG_SRC, scores}, {DNNL_ARG_DST, scores}}, workspace);
+        mix_.Run({{DNNL_ARG_SRC, scores}, {DNNL_ARG_WEIGHTS, v}, {DNNL_ARG_DST, mixed}}, workspace);
+      }
+    }
+    return output;
+  }
+
+  int64_t queries_;
+  int64_t width_;
+  int64_t head_;
+  Layout scores_;
+  Kernel score_;
+  Kernel softmax_;
+  Kernel mix_;
+};
+
+}  // namespace
+
+OwnedOp MakeLinear(const Affine& affine, at::IntArrayRef rows, Epilogue epilogue) {
+  return std::make_unique<Linear>(affine, rows, epilogue);
+}
+
+OwnedOp MakeLayerNorm(const Affine& affine, at::IntArrayRef rows, double epsilon) {
+  return std::make_unique<LayerNorm>(affine, rows, epsilon);
+}
+
+OwnedOp MakeAttention(int64_t tokens, int64_t queries, int64_t width, int64_t heads) {
+  return std::make_unique<Attention>(tokens, queries, width, heads);
+}
+
+}  // namespace likeness::embedding

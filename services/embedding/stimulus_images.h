@@ -1,0 +1,47 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/compute/context.h"
+#include "likeness/v1/data.pb.h"
+#include "services/embedding/images/decode.h"
+#include "services/embedding/images/preprocessing.h"
+
+namespace likeness::embedding {
+
+// A stimulus set's images, indexed in the natural order of their ids. An error names the file.
+// Thread-safe. The set must have images, and outlive this.
+class StimulusImages {
+ public:
+  StimulusImages(const v1::StimulusSet& set, Rgb background, Context& context);
+
+  int64_t count() const { return std::ssize(order_); }
+  // With the ids and the attributes.
+  v1::Dimension StimulusDimension() const;
+  std::string FileName(int64_t index) const;
+
+  // The upright size, if all images have the same.
+  absl::StatusOr<std::optional<Size>> CommonSize() const;
+
+  absl::Status Read(int64_t index, const Preprocessing& steps, std::span<float> out);
+
+  // Of the images that have been read.
+  std::vector<std::string> FilesWithSeveralFrames() const;
+  bool AnyHasAlpha() const;
+
+ private:
+  absl::Status ReadUnnamed(int64_t index, const Preprocessing& steps, std::span<float> out);
+
+  const v1::StimulusSet& set_;
+  const Rgb background_;
+  Context& context_;
+  std::vector<int> order_;
+  std::vector<ImageHeader> headers_;
+  std::mutex one_large_image_;
+};
+
+}  // namespace likeness::embedding
