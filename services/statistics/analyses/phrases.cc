@@ -1,0 +1,54 @@
+#include "services/statistics/analyses/phrases.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+namespace likeness::statistics {
+
+std::string Counted(int64_t count, std::string_view noun, std::string_view plural) {
+  std::string text = absl::StrCat(count);
+  for (int at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  if (count == 1) return absl::StrCat(text, " ", noun);
+  return absl::StrCat(text, " ", plural.empty() ? absl::StrCat(noun, "s") : std::string(plural));
+}
+
+std::string Rounded(double score) {
+  return absl::StrFormat("%.3f", std::abs(score) < 0.0005 ? 0 : score);
+}
+
+std::string PValue(double p) {
+  return p < 0.00009995 ? "p < 0.0001" : absl::StrFormat("p = %.3g", std::max(p, 0.0001));
+}
+
+std::string WhyUndefined(const Score& score, const Measure& measure, std::string_view first,
+                         std::string_view second) {
+  if (score.cause == Score::kDefined) return "";
+  if (score.cause == Score::kTooFewPairs) {
+    return absl::StrCat("Too few pairs: the RDMs share ", score.pairs, ", and ", kFewestPairs,
+                        " are needed");
+  }
+  return absl::StrCat("The RDM of ", score.cause == Score::kFirstIsFlat ? first : second, " is ",
+                      measure.is_correlation() ? "constant" : "zero", " on the pairs compared");
+}
+
+std::string_view Baseline(const Measure& measure) {
+  return measure.is_correlation() ? "zero" : "chance";
+}
+
+std::string ByPermuting(const Permutations& permutations, bool two_tails, int64_t seed) {
+  const std::string count = Counted(permutations.count(), "permutation");
+  return absl::StrCat(
+      "permuting the stimulus labels (", two_tails ? "two" : "one", "-tailed; ",
+      permutations.exact()
+          ? absl::StrCat("all ", count)
+          : absl::StrCat(count, ", seed ", seed, "; p = (b + 1)/(m + 1), Phipson & Smyth, 2010"),
+      ")");
+}
+
+std::string CorrectedOver(const Correction& correction, std::string_view family) {
+  if (correction.description.empty()) return "not corrected for multiple comparisons";
+  return absl::StrCat("corrected over ", family, " by ", correction.description);
+}
+
+}  // namespace likeness::statistics

@@ -1,0 +1,32 @@
+// Wording that findings, methods and notes share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "services/statistics/comparison/scorer.h"
+#include "services/statistics/inference/correction.h"
+#include "services/statistics/inference/permutation.h"
+
+namespace likeness::statistics {
+
+// Such as "1 model" or "10,000 permutations".
+std::string Counted(int64_t count, std::string_view noun, std::string_view plural = "");
+// Such as "0.421".
+std::string Rounded(double score);
+// Such as "p = 0.003" or "p < 0.0001".
+std::string PValue(double p);
+
+// Why a score is undefined, without a full stop. Empty if it is defined.
+std::string WhyUndefined(const Score& score, const Measure& measure, std::string_view first,
+                         std::string_view second);
+// "zero", or "chance" for a measure whose chance level is not zero.
+std::string_view Baseline(const Measure& measure);
+
+// Such as "permuting the stimulus labels (one-tailed; 10,000 permutations; seed 0)".
+std::string ByPermuting(const Permutations& permutations, bool two_tails, int64_t seed);
+// Such as "corrected over 8 models by Holm's (1979) method", or "not corrected".
+std::string CorrectedOver(const Correction& correction, std::string_view family);
+
+}  // namespace likeness::statistics

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+
+#include "services/statistics/comparison/measure.h"
+#include "services/statistics/memory/buffer.h"
+
+namespace likeness::statistics {
+
+// Keeps pair indices and twice their ranks within 32 bits.
+inline constexpr int kMostStimuli = 20'000;
+
+// An RDM in the form that one measure needs. For ranks it is sorted here, once: any subset or
+// resample of its pairs is then ranked by counting.
+struct Rdm {
+  static constexpr int32_t kMissing = -1;
+
+  // Takes finite dissimilarities, and NaN for missing pairs. `keys` is scratch space.
+  static Rdm For(const Measure& measure, std::span<const double> pairs, Buffer<uint64_t>& keys);
+
+  int64_t size() const { return values.size() + levels.size(); }
+  bool Has(int32_t pair) const {
+    return levels.empty() ? !std::isnan(values[pair]) : levels[pair] != kMissing;
+  }
+
+  // Without ranks: the dissimilarities, times a power of two that brings them near 1.
+  Buffer<double> values;
+  // With ranks: for each pair, the number of distinct dissimilarities below its own.
+  Buffer<int32_t> levels;
+  int32_t level_count = 0;
+  bool complete = true;
+};
+
+}  // namespace likeness::statistics

@@ -1,0 +1,85 @@
+#include "services/statistics/comparison/rdm_set.h"
+
+#include <algorithm>
+
+#include "services/statistics/memory/workspaces.h"
+
+namespace likeness::statistics {
+namespace {
+
+constexpr std::string_view kWhat = "Comparing these RDMs";
+
+}  // namespace
+
+absl::Status RdmSet::Load(int count, int leading, Reader read, Context& context) {
+  const int64_t pairs = int64_t{stimuli_} * (stimuli_ - 1) / 2;
+  const double rdm_bytes = measure_.ranks() ? sizeof(int32_t) : sizeof(double);
+  bytes_ = pairs * (count * rdm_bytes + PairSample::kBytesPerPair);
+  const double workspace_bytes = pairs * Scorer::kBytesPerPair;
+  RETURN_IF_ERROR(context.RequireMemory(
+      bytes_ + pairs * count * Profile::BytesPerPair(measure_, true) + workspace_bytes, kWhat));
+
+  context.BeginStage("Reading RDMs", 2 * count);
+  rdms_.resize(count);
+  std::vector<absl::Status> statuses(count);
+  RETURN_IF_ERROR(ForEachWithWorkspace(
+      count + 1, {kWhat, bytes_, workspace_bytes}, context,
+      [&] { return std::pair(Buffer<double>(pairs), Buffer<uint64_t>()); },
+      [&](int index, auto& scratch) {
+        if (index == count) return sample_.Draw(std::vector(stimuli_, 1));
+        auto& [values, keys] = scratch;
+        statuses[index] = read(index, values);
+        if (statuses[index].ok()) rdms_[index] = Rdm::For(measure_, values, keys);
+        context.Advance();
+      }));
+  for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
+
+  const std::span leaders(rdms_.data(), leading);
+  if (std::ranges::none_of(leaders, &Rdm::complete)) {
+    observed_.resize(pairs);
+    for (const Rdm& rdm : leaders) {
+      for (int32_t pair = 0; pair < pairs; ++pair)
+        observed_[pair] = observed_[pair] || rdm.Has(pair);
+    }
+    sample_.Select(sample_, [&](int32_t pair) { return InSample(pair); });
+  }
+
+  for (const Rdm& rdm : rdms_) {
+    profile_bytes_ += sample_.size() * Profile::BytesPerPair(measure_, rdm.complete);
+  }
+  bytes_ += profile_bytes_;
+  profiles_.resize(count);
+  return ForEachWithWorkspace(
+      count, {kWhat, bytes_, workspace_bytes}, context, [&] { return Scorer(measure_); },
+      [&](int index, Scorer& scorer) {
+        scorer.Restrict(rdms_[index], sample_, profiles_[index]);
+        context.Advance();
+      });
+}
+
+absl::StatusOr<std::vector<Score>> RdmSet::Compare(std::span<const Comparison> comparisons,
+                                                   Context& context) const {
+  context.BeginStage("Comparing RDMs", comparisons.size());
+  std::vector<Score> scores(comparisons.size());
+  RETURN_IF_ERROR(ForEachWithWorkspace(
+      comparisons.size(), {kWhat, bytes_, (sample_.size() + 1) * Scorer::kBytesPerPair}, context,
+      [&] { return Scorer(measure_); },
+      [&](int64_t index, Scorer& scorer) {
+        const auto [first, second] = comparisons[index];
+        scores[index] = scorer.Compare(profiles_[first], profiles_[second]);
+        context.Advance();
+      }));
+  return scores;
+}
+
+absl::StatusOr<std::vector<Score>> RdmSet::CompareEach(std::span<const int> firsts,
+                                                       std::span<const int> seconds,
+                                                       Context& context) const {
+  std::vector<Comparison> comparisons;
+  for (const int second : seconds) {
+    for (const int first : firsts) comparisons.push_back({first, second});
+  }
+  return Compare(comparisons, context);
+}
+
+}  // namespace likeness::statistics

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "services/statistics/distances/scaled_rows.h"
+#include "services/statistics/memory/buffer.h"
+
+namespace likeness::statistics {
+
+// The distances between all pairs of stimuli, in the order of an RDM.
+//
+// They come from dot products. Those lose digits between vectors that are nearly alike, so such
+// pairs are taken again from their differences. The features are read in blocks of columns that
+// fit the memory budget; neither the budget nor the threads change a bit of the result.
+// Advances the caller's stage by the number of units.
+absl::StatusOr<Buffer<double>> FeatureDistances(const Features& features, const Distance& distance,
+                                                Context& context);
+
+}  // namespace likeness::statistics

@@ -1,0 +1,79 @@
+#include "services/statistics/distances/scaled_rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "services/statistics/memory/buffer.h"
+#include "services/statistics/memory/workspaces.h"
+#include "services/statistics/simd/vectors.h"
+
+namespace likeness::statistics {
+
+absl::StatusOr<ScaledRows> ScaledRows::Survey(const Features& features, const Distance& distance,
+                                              Context& context) {
+  ScaledRows scaled(features);
+  std::vector<absl::Status> statuses(features.stimuli);
+  RETURN_IF_ERROR(ForEachWithWorkspace(
+      features.stimuli, {"One stimulus's features", 0, 1.0 * features.units * sizeof(double)},
+      context, [&] { return Buffer<double>(features.units); },
+      [&](int stimulus, Buffer<double>& values) {
+        statuses[stimulus] = scaled.SurveyRow(stimulus, distance, values);
+      }));
+  for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
+  if (!distance.normalise) {
+    const double magnitude = std::ranges::max(scaled.rows_, {}, &Row::magnitude).magnitude;
+    for (Row& row : scaled.rows_) row.scale = PowerOfTwoScale(magnitude);
+  }
+  return scaled;
+}
+
+absl::Status ScaledRows::SurveyRow(int stimulus, const Distance& distance,
+                                   std::span<double> values) {
+  RETURN_IF_ERROR(features_.read(stimulus, 0, values));
+  if (const size_t unit = FirstNotFinite(values); unit < values.size()) {
+    return BadInput("The features of ", features_.name(stimulus), " hold ",
+                    std::isnan(values[unit]) ? "NaN" : "an infinity", " (unit ", unit + 1, " of ",
+                    values.size(), "). Repair them, or leave that stimulus out.");
+  }
+  Row& row = rows_[stimulus];
+  if (distance.centre) {
+    row.origin = values[0];
+    ShiftAndScale(values, row.origin, 1, values);
+  }
+  row.magnitude = LargestMagnitude(values);
+  if (!distance.normalise) return absl::OkStatus();
+  if (std::isinf(row.magnitude)) {
+    return BadInput("The features of ", features_.name(stimulus),
+                    " span more than float64 can hold. Rescale them.");
+  }
+  if (row.magnitude == 0) {
+    return BadInput("The features of ", features_.name(stimulus), " are all ",
+                    distance.centre ? "the same" : "zero", ", so its ", distance.name,
+                    " distance is undefined. Leave it out, or use the euclidean distance.");
+  }
+  row.scale = PowerOfTwoScale(row.magnitude);
+  ShiftAndScale(values, 0, row.scale, values);
+  if (distance.centre) {
+    row.mean = Sum(values) / values.size();
+    ShiftAndScale(values, row.mean, 1, values);
+  }
+  row.inverse_length = 1 / std::sqrt(Dot(values, values));
+  return absl::OkStatus();
+}
+
+absl::Status ScaledRows::Read(int stimulus, int64_t first_unit, std::span<double> out) const {
+  RETURN_IF_ERROR(features_.read(stimulus, first_unit, out));
+  const Row& row = rows_[stimulus];
+  ShiftAndScale(out, row.origin, row.scale, out);
+  if (row.mean != 0) ShiftAndScale(out, row.mean, 1, out);
+  return absl::OkStatus();
+}
+
+absl::Status ScaledRows::ReadNormalised(int stimulus, int64_t first_unit,
+                                        std::span<double> out) const {
+  RETURN_IF_ERROR(Read(stimulus, first_unit, out));
+  ShiftAndScale(out, 0, rows_[stimulus].inverse_length, out);
+  return absl::OkStatus();
+}
+
+}  // namespace likeness::statistics

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/compute/context.h"
+#include "common/errors/status.h"
+#include "services/statistics/distances/distance.h"
+
+namespace likeness::statistics {
+
+// A matrix [stimulus, unit] that need not be in memory.
+struct Features {
+  int stimuli;
+  int64_t units;
+  bool single_precision;
+  // Fills `out` from one row. Called from several threads.
+  absl::FunctionRef<absl::Status(int stimulus, int64_t first_unit, std::span<double> out)> read;
+  // For errors.
+  absl::FunctionRef<std::string(int stimulus)> name;
+};
+
+// Features as a distance needs them: centred if it says so, and near 1 in size whatever their
+// unit. The scales are powers of two, so whole numbers keep their exact ties. Thread-safe.
+class ScaledRows {
+ public:
+  // Reads every row once. Refuses those for which the distance is undefined.
+  static absl::StatusOr<ScaledRows> Survey(const Features& features, const Distance& distance,
+                                           Context& context);
+
+  absl::Status Read(int stimulus, int64_t first_unit, std::span<double> out) const;
+  // Also divides by the row's length, if the distance normalises.
+  absl::Status ReadNormalised(int stimulus, int64_t first_unit, std::span<double> out) const;
+  // Unless the distance normalises, all rows have this one.
+  double common_scale() const { return rows_[0].scale; }
+
+ private:
+  // A value is read as (x - origin) * scale - mean. Taking the origin, which is one of the row's
+  // values, away first keeps the mean accurate under a large offset.
+  struct Row {
+    double origin = 0, scale = 1, mean = 0, inverse_length = 1, magnitude = 0;
+  };
+
+  explicit ScaledRows(const Features& features) : features_(features), rows_(features.stimuli) {}
+  absl::Status SurveyRow(int stimulus, const Distance& distance, std::span<double> values);
+
+  const Features& features_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace likeness::statistics

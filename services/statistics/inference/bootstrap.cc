@@ -1,0 +1,184 @@
+#include "services/statistics/inference/bootstrap.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/compute/random.h"
+#include "services/statistics/comparison/participant_pool.h"
+#include "services/statistics/inference/fisher_z.h"
+#include "services/statistics/inference/t_test.h"
+#include "services/statistics/memory/workspaces.h"
+
+namespace likeness::statistics {
+namespace {
+
+std::vector<int> DrawCopies(int size, RandomStream random) {
+  std::vector<int> copies(size);
+  for (int i = 0; i < size; ++i) ++copies[random.Below(size)];
+  return copies;
+}
+
+// Participants' profiles on one sample of the pairs, and their scores [model, participant].
+struct Scored {
+  std::vector<const Profile*> profiles;
+  std::vector<double> scores;
+};
+
+}  // namespace
+
+std::vector<int> DrawStimuli(int size, int64_t seed, int resample) {
+  return DrawCopies(size, RandomStream(seed, RandomPurpose::kStimulusBootstrap, resample));
+}
+
+std::vector<int> DrawParticipants(int size, int64_t seed, int resample) {
+  return DrawCopies(size, RandomStream(seed, RandomPurpose::kParticipantBootstrap, resample));
+}
+
+// One thread's share of the work.
+class Bootstrap::Resampler {
+ public:
+  struct Job {
+    const RdmSet& rdms;
+    std::span<const int> participants, models;
+    bool fisher_z;
+    Scored observed;
+    Bootstrap& bootstrap;
+  };
+
+  explicit Resampler(const Job& job)
+      : job_(job),
+        scorer_(job.rdms.measure()),
+        pool_(job.rdms.measure()),
+        once_each_(job.participants.size(), 1),
+        profiles_(job.participants.size()),
+        resampled_(job.observed) {}
+
+  void Run(int resample) {
+    const BootstrapOptions& options = job_.bootstrap.options_;
+    if (options.stimuli) ResampleStimuli(DrawStimuli(job_.rdms.stimuli(), options.seed, resample));
+    const std::vector<int> copies =
+        options.participants ? DrawParticipants(once_each_.size(), options.seed, resample)
+                             : once_each_;
+    if (job_.bootstrap.draws() > 1) Record(resampled_, once_each_, kStimuliOnly, resample);
+    Record(options.stimuli ? resampled_ : job_.observed, copies, kAsAsked, resample);
+    if (job_.bootstrap.draws() > 1) Record(job_.observed, copies, kParticipantsOnly, resample);
+  }
+
+ private:
+  void ResampleStimuli(std::span<const int> copies) {
+    const RdmSet& rdms = job_.rdms;
+    sample_.Draw(copies);
+    if (!rdms.has_every_pair()) {
+      sample_.Select(sample_, [&](int32_t pair) { return rdms.InSample(pair); });
+    }
+    for (size_t p = 0; p < profiles_.size(); ++p) {
+      scorer_.Restrict(*rdms[job_.participants[p]].rdm, sample_, profiles_[p]);
+      resampled_.profiles[p] = &profiles_[p];
+    }
+    double* score = resampled_.scores.data();
+    for (const int model : job_.models) {
+      scorer_.Restrict(*rdms[model].rdm, sample_, model_);
+      for (const Profile& profile : profiles_) *score++ = scorer_.Compare(profile, model_).value;
+    }
+  }
+
+  void Record(const Scored& scored, std::span<const int> copies, Draw draw, int resample) {
+    Bootstrap& out = job_.bootstrap;
+    for (int model = 0; model < out.ceiling(); ++model) {
+      out.means_[out.IndexOf(model, draw, resample)] =
+          Mean(copies, [&](int p) { return scored.scores[model * copies.size() + p]; });
+    }
+    pool_.Fill(scored.profiles, copies);
+    out.means_[out.IndexOf(out.ceiling(), draw, resample)] =
+        Mean(copies, [&](int p) { return pool_.AgainstOthers(p); });
+  }
+
+  template <typename ScoreOf>
+  double Mean(std::span<const int> copies, ScoreOf score_of) const {
+    double sum = 0, count = 0;
+    for (size_t p = 0; p < copies.size(); ++p) {
+      const double score = copies[p] > 0 ? score_of(p) : kUndefined;
+      if (std::isnan(score)) continue;
+      sum += copies[p] * (job_.fisher_z ? FisherZ(score) : score);
+      count += copies[p];
+    }
+    return count > 0 && std::isfinite(sum) ? sum / count : kUndefined;
+  }
+
+  const Job& job_;
+  Scorer scorer_;
+  ParticipantPool pool_;
+  const std::vector<int> once_each_;
+  PairSample sample_;
+  std::vector<Profile> profiles_;
+  Profile model_;
+  Scored resampled_;
+};
+
+absl::StatusOr<Bootstrap> Bootstrap::Run(const RdmSet& rdms, std::span<const int> participants,
+                                         std::span<const int> models, bool fisher_z,
+                                         const BootstrapOptions& options, Context& context) {
+  Bootstrap bootstrap;
+  bootstrap.options_ = options;
+  bootstrap.participants_ = participants.size();
+  bootstrap.stimuli_ = rdms.stimuli();
+  bootstrap.figures_ = models.size() + 1;
+  const size_t means = bootstrap.IndexOf(bootstrap.figures_, 0, 0);
+  const double per_pair = Scorer::kBytesPerPair + ParticipantPool::kBytesPerPair;
+  const MemoryNeed need{"The bootstrap", rdms.bytes() + means * sizeof(double),
+                        rdms.profile_bytes() + rdms[0].rdm->size() * per_pair};
+  RETURN_IF_ERROR(context.RequireMemory(need.shared_bytes + need.workspace_bytes, need.what));
+  bootstrap.means_.resize(means);
+
+  Resampler::Job job{rdms, participants, models, fisher_z, {}, bootstrap};
+  for (const int participant : participants) job.observed.profiles.push_back(&rdms[participant]);
+  ASSIGN_OR_RETURN(const std::vector<Score> scores,
+                   rdms.CompareEach(participants, models, context));
+  for (const Score& score : scores) job.observed.scores.push_back(score.value);
+
+  context.BeginStage("Bootstrapping", options.resamples);
+  RETURN_IF_ERROR(ForEachWithWorkspace(
+      options.resamples, need, context, [&] { return Resampler(job); },
+      [&](int resample, Resampler& resampler) {
+        resampler.Run(resample);
+        context.Advance();
+      }));
+  return bootstrap;
+}
+
+Bootstrap::Spread Bootstrap::SpreadOf(int figure, std::optional<int> less) const {
+  std::vector<double> values[3];
+  for (int resample = 0; resample < options_.resamples; ++resample) {
+    double drawn[3] = {};
+    for (int draw = 0; draw < draws(); ++draw) {
+      drawn[draw] = means_[IndexOf(figure, draw, resample)] -
+                    (less ? means_[IndexOf(*less, draw, resample)] : 0);
+    }
+    if (std::isnan(drawn[0] + drawn[1] + drawn[2])) continue;
+    for (int draw = 0; draw < draws(); ++draw) values[draw].push_back(drawn[draw]);
+  }
+  const double variance = Moments::Of(values[kAsAsked]).variance;
+  Spread spread{.sd = std::sqrt(variance),
+                .undefined_resamples = options_.resamples - static_cast<int>(values[0].size())};
+  if (std::isnan(variance)) return spread;
+  const auto bessel = [](double n) { return n / (n - 1); };
+  if (draws() == 1) {
+    const int n = options_.participants ? participants_ : stimuli_;
+    spread.se = std::sqrt(bessel(n) * variance);
+    spread.df = n - 1;
+    return spread;
+  }
+  // Resampling both factors counts their interaction, which includes measurement noise, three
+  // times. The correction is kept between the larger one-factor variance and the uncorrected one.
+  const double by_participants = Moments::Of(values[kParticipantsOnly]).variance;
+  const double by_stimuli = Moments::Of(values[kStimuliOnly]).variance;
+  const double p = bessel(participants_), s = bessel(stimuli_);
+  const double corrected =
+      p * by_participants + s * by_stimuli - p * s * (variance - by_participants - by_stimuli);
+  spread.se =
+      std::sqrt(std::min(variance, std::max({corrected, p * by_participants, s * by_stimuli})));
+  spread.df = std::min(participants_, stimuli_) - 1;
+  return spread;
+}
+
+}  // namespace likeness::statistics

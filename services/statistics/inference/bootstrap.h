@@ -1,0 +1,59 @@
+// How much the models' mean scores and the lower noise ceiling would vary with other participants,
+// other stimuli or both (Schütt et al. 2023).
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "services/statistics/comparison/rdm_set.h"
+
+namespace likeness::statistics {
+
+struct BootstrapOptions {
+  bool participants = false;  // Needs at least two of them.
+  bool stimuli = false;
+  int resamples = 0;
+  int64_t seed = 0;
+};
+
+// The copies of each of `size` items in one resample.
+std::vector<int> DrawStimuli(int size, int64_t seed, int resample);
+std::vector<int> DrawParticipants(int size, int64_t seed, int resample);
+
+class Bootstrap {
+ public:
+  struct Spread {
+    double se = kUndefined;  // Corrected.
+    double sd = kUndefined;  // Of the resamples as they are.
+    double df = kUndefined;
+    int undefined_resamples = 0;
+  };
+
+  // `participants` and `models` are indices into `rdms`. With `fisher_z`, means are of atanh.
+  static absl::StatusOr<Bootstrap> Run(const RdmSet& rdms, std::span<const int> participants,
+                                       std::span<const int> models, bool fisher_z,
+                                       const BootstrapOptions& options, Context& context);
+
+  // The figures are the models, in their order, and then this one.
+  int ceiling() const { return figures_ - 1; }
+  // Of a figure, or of its difference from another. Thread-safe.
+  Spread SpreadOf(int figure, std::optional<int> less = {}) const;
+
+ private:
+  // What a resample draws anew. The two-factor variance needs each factor alone as well.
+  enum Draw { kAsAsked, kParticipantsOnly, kStimuliOnly };
+  class Resampler;
+
+  int draws() const { return options_.participants && options_.stimuli ? 3 : 1; }
+  size_t IndexOf(int figure, int draw, int resample) const {
+    return (size_t{1} * figure * draws() + draw) * options_.resamples + resample;
+  }
+
+  BootstrapOptions options_;
+  int participants_ = 0, stimuli_ = 0, figures_ = 0;
+  std::vector<double> means_;
+};
+
+}  // namespace likeness::statistics

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/data/array.h"
+#include "services/statistics/joining/leading_dimensions.h"
+#include "services/statistics/joining/stimulus_join.h"
+
+namespace likeness::statistics {
+
+// One participant or model: the mean of some of an input's RDMs, usually of just one.
+struct NamedRdm {
+  std::string name;
+  int input;
+  std::vector<int64_t> indices;
+};
+
+// Adds up RDMs, and gives each pair's mean over those that have it.
+class RdmMean {
+ public:
+  explicit RdmMean(int64_t pairs) : sums_(pairs), counts_(pairs) {}
+  void Add(std::span<const double> rdm);
+  void Get(std::span<double> mean) const;
+
+ private:
+  std::vector<double> sums_;
+  std::vector<int> counts_;
+};
+
+// A request's RDMs, [..., pair] or square, read with their stimuli in one order.
+// The inputs must outlive it. Its const methods are thread-safe.
+class RdmInputs {
+ public:
+  static absl::StatusOr<RdmInputs> Join(std::span<const v1::Input* const> inputs,
+                                        const v1::Input& stimuli, bool common_only,
+                                        Context& context);
+
+  const StimulusJoin& join() const { return join_; }
+  // What a reader must know about the joining and the naming so far.
+  const std::vector<std::string>& notes() const { return join_.notes; }
+
+  // Each RDM of the inputs from `first_input` on, under a distinct name.
+  std::vector<NamedRdm> EachRdm(int first_input);
+  // The people in an input, in natural order. Refuses more than one leading dimension besides
+  // those to average over, since sessions or times are not independent people.
+  absl::StatusOr<std::vector<NamedRdm>> Participants(int input,
+                                                     std::span<const std::string> average_over);
+
+  // NaN is a missing pair. Refuses infinities, and squares that are no dissimilarity matrices.
+  absl::Status Read(const NamedRdm& rdm, std::span<double> pairs) const;
+
+ private:
+  struct Source {
+    const v1::Input& input;
+    StimulusAxis axis;
+    LeadingDimensions leading;
+    ArrayReader reader;
+  };
+
+  absl::Status ReadAsStored(const Source& source, int64_t index, std::span<double> pairs) const;
+  absl::Status ReadJoined(int input, int64_t index, std::span<double> pairs) const;
+
+  std::vector<Source> sources_;
+  StimulusJoin join_;
+};
+
+}  // namespace likeness::statistics

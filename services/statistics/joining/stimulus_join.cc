@@ -1,0 +1,116 @@
+#include "services/statistics/joining/stimulus_join.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <unordered_map>
+
+#include "common/data/natural_order.h"
+#include "common/data/table.h"
+#include "common/errors/wording.h"
+
+namespace likeness::statistics {
+namespace {
+
+using Places = std::unordered_map<std::string_view, int>;
+
+absl::Status LendIds(const StimulusAxis& lender, StimulusAxis& axis) {
+  if (!axis.ids.empty()) return absl::OkStatus();
+  if (axis.size != lender.size) {
+    return BadInput(Quoted(axis.input), " has ", axis.size, " stimuli without ids, but ",
+                    Quoted(lender.input), " lists ", lender.size,
+                    ". Give stimuli that list its rows, in order.");
+  }
+  axis.ids = lender.ids;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StimulusJoin> JoinByPosition(std::span<const StimulusAxis> axes) {
+  for (const StimulusAxis& axis : axes) {
+    if (axis.size == axes[0].size) continue;
+    return BadInput(Quoted(axes[0].input), " has ", axes[0].size, " stimuli and ",
+                    Quoted(axis.input), " has ", axis.size,
+                    ". Without ids, inputs must be of one size.");
+  }
+  std::vector<int> in_order(axes[0].size);
+  std::iota(in_order.begin(), in_order.end(), 0);
+  StimulusJoin join{.places = std::vector(axes.size(), in_order)};
+  if (axes.size() > 1) {
+    join.notes.push_back(
+        "No input has stimulus ids, so they were joined by position. The result holds only if "
+        "all list the stimuli in the same order.");
+  }
+  return join;
+}
+
+// Such as ` Only "a" has "x" and "y".`, or nothing.
+std::string OnlyIn(const StimulusAxis& axis, const Places& other) {
+  std::vector<std::string> ids;
+  std::ranges::copy_if(axis.ids, std::back_inserter(ids),
+                       [&](const std::string& id) { return !other.contains(id); });
+  std::ranges::sort(ids, NaturalLess);
+  return ids.empty() ? ""
+                     : absl::StrCat(" Only ", Quoted(axis.input), " has ", QuotedList(ids), ".");
+}
+
+absl::StatusOr<StimulusJoin> JoinById(std::span<const StimulusAxis> axes, bool common_only) {
+  std::vector<Places> places(axes.size());
+  std::set<std::string_view, decltype(&NaturalLess)> all(NaturalLess);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    for (const std::string& id : axes[i].ids) {
+      places[i].emplace(id, places[i].size());
+      if (i == 0 || !places[0].contains(id)) all.insert(id);
+    }
+    if (common_only || (all.size() == places[0].size() && all.size() == places[i].size())) continue;
+    return BadInput("The stimulus ids of ", Quoted(axes[0].input), " and ", Quoted(axes[i].input),
+                    " differ.", OnlyIn(axes[0], places[i]), OnlyIn(axes[i], places[0]),
+                    " Correct the ids, or set common_stimuli (--common-stimuli) to use those that "
+                    "all inputs have.");
+  }
+  StimulusJoin join{.places = std::vector<std::vector<int>>(axes.size())};
+  std::vector<std::string> left_out;
+  for (const std::string_view id : all) {
+    const bool common =
+        std::ranges::all_of(places, [&](const Places& p) { return p.contains(id); });
+    (common ? join.ids : left_out).emplace_back(id);
+    for (size_t i = 0; common && i < axes.size(); ++i) join.places[i].push_back(places[i].at(id));
+  }
+  if (!left_out.empty()) {
+    join.notes.push_back(absl::StrCat(
+        "Only the ", join.ids.size(), " of ", all.size(),
+        " stimuli that all inputs have were used. Left out: ", QuotedList(left_out, 50), "."));
+  }
+  return join;
+}
+
+}  // namespace
+
+std::string StimulusJoin::NameOf(int stimulus) const {
+  return ids.empty() ? absl::StrCat("stimulus ", stimulus + 1) : Quoted(ids[stimulus]);
+}
+
+absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
+                                         bool common_only) {
+  if (stimuli.has_value()) {
+    const auto& ids = stimuli.value().stimulus_set().ids();
+    axes.push_back({stimuli.label(), ids.size(), ToVector(ids)});
+    for (StimulusAxis& axis : axes) RETURN_IF_ERROR(AtField("stimuli", LendIds(axes.back(), axis)));
+  }
+  const auto has_ids = [](const StimulusAxis& axis) { return !axis.ids.empty(); };
+  const auto with = std::ranges::find_if(axes, has_ids);
+  const auto without = std::ranges::find_if_not(axes, has_ids);
+  if (with != axes.end() && without != axes.end()) {
+    return BadInput(Quoted(with->input), " has stimulus ids and ", Quoted(without->input),
+                    " has none, so they cannot be matched. State the order of its stimuli with "
+                    "stimuli (--stimuli), a folder or a list of ids.");
+  }
+  ASSIGN_OR_RETURN(StimulusJoin join,
+                   with == axes.end() ? JoinByPosition(axes) : JoinById(axes, common_only));
+  if (join.size() < 2) {
+    return BadInput("An RDM needs at least 2 stimuli, and ",
+                    axes.size() > 1 ? "the inputs share " : "there is ", join.size(), ".");
+  }
+  return join;
+}
+
+}  // namespace likeness::statistics

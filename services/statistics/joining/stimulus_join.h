@@ -1,0 +1,38 @@
+// Which stimulus of one input is which of another. Every analysis decides that here.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/errors/status.h"
+#include "likeness/v1/data.pb.h"
+
+namespace likeness::statistics {
+
+// The stimuli of one input, in its own order.
+struct StimulusAxis {
+  std::string input;  // Its label.
+  int64_t size;
+  std::vector<std::string> ids;  // Empty if it has none.
+};
+
+struct StimulusJoin {
+  int size() const { return places[0].size(); }
+  // Such as `"cat"` or `stimulus 3`.
+  std::string NameOf(int stimulus) const;
+
+  std::vector<std::string> ids;  // In natural order. Empty if no input has any.
+  // For each axis, and then for `stimuli` if given: where it holds each of the joined stimuli.
+  std::vector<std::vector<int>> places;
+  std::vector<std::string> notes;
+};
+
+// Joins by id. `stimuli`, unless it is empty, lends its ids to the axes that have none, and joins
+// like any other input. If no input has ids, they join by position, with a note. Ids that are not
+// in every input are an error, or with `common_only` are left out, with a note.
+absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
+                                         bool common_only);
+
+}  // namespace likeness::statistics

@@ -1,0 +1,37 @@
+// The dot products of all pairs of rows. T is float or double. Thread-safe.
+//
+// Rows are packed in strips, [strip, column, row of the strip]. Products are summed in T within a
+// panel of kPanelColumns, and panels are added in double, in order. So no bit depends on how the
+// work is cut into tiles, or into blocks of whole panels.
+#pragma once
+
+#include <cstdint>
+
+namespace likeness::statistics {
+
+inline constexpr int kPanelColumns = 256;
+inline constexpr int kVectorsInStrip = 3;
+
+// A strip has kVectorsInStrip times this many rows.
+template <typename T>
+int RowsInVector();
+
+// Packs RowsInVector() rows that start `stride` apart. `out` is the first one's first element.
+template <typename T>
+void PackRows(const double* rows, int64_t stride, int64_t columns, T* out);
+
+template <typename T>
+struct GramTile {
+  const T* packed;
+  int64_t columns;
+  int rows;  // In all, without the last strip's padding.
+  // The strips [first_a, end_a) meet those of [first_b, end_b) that do not come before them.
+  int first_a, end_a, first_b, end_b;
+  double* pairs;    // Gains the products of different rows, in the order of an RDM.
+  double* squares;  // Gains each row's product with itself.
+};
+
+template <typename T>
+void AddProducts(const GramTile<T>& tile);
+
+}  // namespace likeness::statistics

@@ -1,0 +1,171 @@
+#include "services/statistics/simd/vectors.h"
+
+#include <algorithm>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "services/statistics/simd/vectors.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace likeness::statistics::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Doubles = std::span<const double>;
+constexpr hn::ScalableTag<double> kTag;
+constexpr size_t kLanes = hn::MaxLanes(kTag);
+using Vector = hn::Vec<decltype(kTag)>;
+
+// A vector's place in a span. Lanes past the end read as zero, and are not written.
+template <bool kWhole>
+struct Place {
+  HWY_INLINE Vector Load(Doubles x) const {
+    return kWhole ? hn::LoadU(kTag, &x[at]) : hn::LoadN(kTag, &x[at], x.size() - at);
+  }
+  HWY_INLINE void Store(Vector v, std::span<double> x) const {
+    kWhole ? hn::StoreU(v, kTag, &x[at]) : hn::StoreN(v, kTag, &x[at], x.size() - at);
+  }
+  size_t at;
+};
+
+// Runs state = step(place, state) over the places, in four chains that hide the latency.
+template <bool kLargest = false, typename Step>
+HWY_INLINE double Fold(size_t size, Step step) {
+  Vector a = hn::Zero(kTag), b = a, c = a, d = a;
+  size_t at = 0;
+  for (; at + 4 * kLanes <= size; at += 4 * kLanes) {
+    a = step(Place<true>{at}, a);
+    b = step(Place<true>{at + kLanes}, b);
+    c = step(Place<true>{at + 2 * kLanes}, c);
+    d = step(Place<true>{at + 3 * kLanes}, d);
+  }
+  for (; at < size; at += kLanes) a = step(Place<false>{at}, a);
+  return kLargest ? hn::ReduceMax(kTag, hn::Max(hn::Max(a, b), hn::Max(c, d)))
+                  : hn::ReduceSum(kTag, (a + b) + (c + d));
+}
+
+size_t FirstNotFinite(Doubles x) {
+  const double zero_or_nan = Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    return hn::MulAdd(place.Load(x), hn::Zero(kTag), sum);
+  });
+  size_t first = zero_or_nan == 0 ? x.size() : 0;
+  while (first < x.size() && std::isfinite(x[first])) ++first;
+  return first;
+}
+
+double LargestMagnitude(Doubles x) {
+  return Fold<true>(x.size(), [=](auto place, Vector most) HWY_ATTR {
+    const Vector magnitude = hn::Abs(place.Load(x));
+    return hn::IfThenElse(magnitude > most, magnitude, most);
+  });
+}
+
+void ShiftAndScale(Doubles x, double shift, double scale, std::span<double> out) {
+  Fold(x.size(), [=](auto place, Vector unused) HWY_ATTR {
+    place.Store((place.Load(x) - hn::Set(kTag, shift)) * hn::Set(kTag, scale), out);
+    return unused;
+  });
+}
+
+void AddScaled(Doubles x, double scale, Doubles y, std::span<double> out) {
+  Fold(x.size(), [=](auto place, Vector unused) HWY_ATTR {
+    place.Store(hn::MulAdd(hn::Set(kTag, scale), place.Load(y), place.Load(x)), out);
+    return unused;
+  });
+}
+
+double Sum(Doubles x) {
+  return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR { return sum + place.Load(x); });
+}
+
+double Dot(Doubles x, Doubles y) {
+  return Fold(x.size(), [=](auto place, Vector sum)
+                            HWY_ATTR { return hn::MulAdd(place.Load(x), place.Load(y), sum); });
+}
+
+double WeightedDot(Doubles weights, Doubles x, Doubles y) {
+  return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    return hn::MulAdd(place.Load(x) * place.Load(y), place.Load(weights), sum);
+  });
+}
+
+double SquaredDistance(Doubles x, Doubles y) {
+  return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    const Vector difference = place.Load(x) - place.Load(y);
+    return hn::MulAdd(difference, difference, sum);
+  });
+}
+
+double Centre(Doubles weights, double total, std::span<double> x) {
+  const Vector first = hn::Set(kTag, x.empty() ? 0 : x[0]);
+  const double offsets = Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    return hn::MulAdd(place.Load(x) - first, place.Load(weights), sum);
+  });
+  const Vector mean = hn::Set(kTag, offsets / total);
+  return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    const Vector centred = place.Load(x) - first - mean;
+    place.Store(centred, x);
+    return hn::MulAdd(centred * centred, place.Load(weights), sum);
+  });
+}
+
+}  // namespace likeness::statistics::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace likeness::statistics {
+
+using Doubles = std::span<const double>;
+
+double PowerOfTwoScale(double magnitude) {
+  return magnitude == 0 ? 1 : std::ldexp(1, -std::clamp(std::ilogb(magnitude), -1022, 1022));
+}
+
+size_t FirstNotFinite(Doubles x) {
+  HWY_EXPORT(FirstNotFinite);
+  return HWY_DYNAMIC_DISPATCH(FirstNotFinite)(x);
+}
+
+double LargestMagnitude(Doubles x) {
+  HWY_EXPORT(LargestMagnitude);
+  return HWY_DYNAMIC_DISPATCH(LargestMagnitude)(x);
+}
+
+void ShiftAndScale(Doubles x, double shift, double scale, std::span<double> out) {
+  HWY_EXPORT(ShiftAndScale);
+  HWY_DYNAMIC_DISPATCH(ShiftAndScale)(x, shift, scale, out);
+}
+
+void AddScaled(Doubles x, double scale, Doubles y, std::span<double> out) {
+  HWY_EXPORT(AddScaled);
+  HWY_DYNAMIC_DISPATCH(AddScaled)(x, scale, y, out);
+}
+
+double Sum(Doubles x) {
+  HWY_EXPORT(Sum);
+  return HWY_DYNAMIC_DISPATCH(Sum)(x);
+}
+
+double Dot(Doubles x, Doubles y) {
+  HWY_EXPORT(Dot);
+  return HWY_DYNAMIC_DISPATCH(Dot)(x, y);
+}
+
+double WeightedDot(Doubles weights, Doubles x, Doubles y) {
+  HWY_EXPORT(WeightedDot);
+  return HWY_DYNAMIC_DISPATCH(WeightedDot)(weights, x, y);
+}
+
+double SquaredDistance(Doubles x, Doubles y) {
+  HWY_EXPORT(SquaredDistance);
+  return HWY_DYNAMIC_DISPATCH(SquaredDistance)(x, y);
+}
+
+double Centre(Doubles weights, double total, std::span<double> x) {
+  HWY_EXPORT(Centre);
+  return HWY_DYNAMIC_DISPATCH(Centre)(weights, total, x);
+}
+
+}  // namespace likeness::statistics
+#endif
