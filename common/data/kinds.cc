@@ -60,7 +60,7 @@ absl::Status CheckArray(const v1::Array& array) {
   std::vector<std::string_view> names;
   double elements = 1;
   for (const v1::Dimension& dimension : array.dimensions()) {
-    RETURN_IF_ERROR(Within("Dimension " + Quoted(dimension.name()), CheckDimension(dimension)));
+    RETURN_IF_ERROR(Validate(dimension));
     names.push_back(dimension.name());
     elements *= dimension.size();
   }
@@ -115,6 +115,10 @@ absl::Status Validate(const v1::Chunk& chunk) {
   }
   return BadInput("A chunk needs a SHA-256 in lower-case hexadecimal and a size from 1 to ",
                   kChunkBytes, ", not ", Quoted(chunk.digest()), " and ", chunk.size(), ".");
+}
+
+absl::Status Validate(const v1::Dimension& dimension) {
+  return Within("Dimension " + Quoted(dimension.name()), CheckDimension(dimension));
 }
 
 absl::Status Validate(const v1::Data& data) {

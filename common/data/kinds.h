@@ -14,6 +14,7 @@ namespace likeness {
 // keeps data or hands it to an analysis.
 absl::Status Validate(const v1::Data& data);
 absl::Status Validate(const v1::Chunk& chunk);
+absl::Status Validate(const v1::Dimension& dimension);
 
 // The kind as it stands in a resource name: "arrays", "stimulusSets" and so on.
 std::string_view CollectionOf(const v1::Data& data);
