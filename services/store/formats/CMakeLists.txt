@@ -1,3 +1,17 @@
 likeness_library(likeness_formats
-  SOURCES export.cc import.cc
-  DEPS likeness_api likeness_data)
+  SOURCES export.cc features.cc files.cc import.cc labels.cc model.cc names.cc rdm_layout.cc rdms.cc
+          stimuli.cc
+          arrays/child_parser.cc arrays/npy.cc arrays/tensor.cc arrays/variables.cc
+          text/cells.cc text/csv_export.cc text/rdm_long.cc text/rdm_matrix.cc text/sheet.cc
+          text/tables.cc
+  DEPS likeness_api likeness_data absl::cleanup absl::flat_hash_map absl::flat_hash_set)
+
+# matio's pkg-config file asks for one that HDF5 does not ship.
+foreach(library matio hdf5 zip z)
+  find_library(${library}_LIBRARY ${library} REQUIRED)
+  list(APPEND parser_libraries ${${library}_LIBRARY})
+endforeach()
+likeness_program(likeness-parse
+  SOURCES parser/main.cc parser/matlab.cc parser/matlab_variable.cc parser/npz.cc
+  DEPS absl::strings ${parser_libraries})
+add_dependencies(likeness_formats likeness-parse)

@@ -1,9 +1,62 @@
 #include "services/store/formats/export.h"
 
-namespace likeness::store {
+#include <algorithm>
 
-absl::Status Export(const v1::ExportRequest&, ExportSink, Context&) {
-  return absl::UnimplementedError("Export");
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "common/data/kinds.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/arrays/npy.h"
+#include "services/store/formats/text/csv_export.h"
+
+namespace likeness::store {
+namespace {
+
+absl::Status WriteBytes(const v1::File& file, std::string_view suffix, ExportSink sink,
+                        Context& context) {
+  if (file.chunks().empty()) return sink(suffix, "");
+  std::string bytes;
+  for (const v1::Chunk& chunk : file.chunks()) {
+    RETURN_IF_ERROR(context.KeepGoing());
+    bytes.resize(chunk.size());
+    RETURN_IF_ERROR(context.chunks().Read(chunk, 0, bytes));
+    RETURN_IF_ERROR(sink(suffix, bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteFolder(const google::protobuf::RepeatedPtrField<v1::File>& files, ExportSink sink,
+                         Context& context) {
+  for (const v1::File& file : files) RETURN_IF_ERROR(CheckRelativePath(file.path()));
+  for (const v1::File& file : files)
+    RETURN_IF_ERROR(WriteBytes(file, "/" + file.path(), sink, context));
+  return absl::OkStatus();
+}
+
+absl::Status WriteAs(const v1::Data& data, std::string_view format, ExportSink sink,
+                     Context& context) {
+  if (data.has_file()) return WriteBytes(data.file(), "", sink, context);
+  const auto& files = data.has_model() ? data.model().files() : data.stimulus_set().images();
+  if (format.empty() && !files.empty()) return WriteFolder(files, sink, context);
+  if (format == "npy" && data.has_array()) return WriteNpy(data.array(), sink, context);
+  if ((format == "csv" || format == "tsv") && !data.has_model()) {
+    return WriteCsv(data, format == "csv" ? ',' : '\t', sink, context);
+  }
+  if (data.has_model() && files.empty()) return BadInput("This model has no files.");
+  return AtField("format", BadInput("It (", Summarise(data), ") cannot be written as ",
+                                    format.empty() ? "a folder" : Quoted(format), ". Use ",
+                                    data.has_array()   ? "a name that ends in .npy, .csv or .tsv."
+                                    : data.has_model() ? "a folder's name, without an extension."
+                                    : files.empty()
+                                        ? "a name that ends in .csv or .tsv."
+                                        : "a name that ends in .csv or .tsv, or a folder's name."));
+}
+
+}  // namespace
+
+absl::Status Export(const v1::ExportRequest& request, ExportSink sink, Context& context) {
+  const std::string format = absl::AsciiStrToLower(absl::StripPrefix(request.format(), "."));
+  return Within(request.data().label(), WriteAs(request.data().value(), format, sink, context));
 }
 
 }  // namespace likeness::store

@@ -1,0 +1,176 @@
+#include "services/store/formats/arrays/child_parser.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utf8_validity.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+
+#include "absl/cleanup/cleanup.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/arrays/npy.h"
+#include "services/store/formats/parser/protocol.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr int64_t kLeastSeconds = 30, kBytesPerFurtherSecond = 2 << 20;
+// The cap is on processor time. This one is for a child that hangs without using any.
+constexpr int kWallClockFactor = 10;
+constexpr int kPollMilliseconds = 50;
+constexpr size_t kLongestMessage = 1000;
+
+// The child's words may come from a damaged file.
+std::string Printable(std::string_view text) {
+  return utf8_range::IsStructurallyValid(text) ? std::string(text) : Quoted(text);
+}
+
+absl::Status CopyTo(int descriptor, const v1::File& file, Context& context) {
+  const ChunkReader reader(file.chunks(), context.chunks());
+  std::string block;
+  for (int64_t offset = 0; offset < reader.size(); offset += std::ssize(block)) {
+    RETURN_IF_ERROR(context.KeepGoing());
+    block.resize(std::min<int64_t>(1 << 20, reader.size() - offset));
+    RETURN_IF_ERROR(reader.Read(offset, block));
+    if (write(descriptor, block.data(), block.size()) != std::ssize(block)) {
+      return SystemError(errno, "hand the file to its reader");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> arguments, std::span<const int, 3> streams) {
+  std::error_code ignored;
+  const std::string program =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(kParserProgram);
+  std::vector<char*> argv = {const_cast<char*>(kParserProgram)};
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  // HDF5's default driver insists on a real path, which a file in memory lacks.
+  char driver[] = "HDF5_DRIVER=stdio";
+  char* environment[] = {driver, nullptr};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+  pid_t child;
+  const int error =
+      posix_spawn(&child, program.c_str(), &actions, nullptr, argv.data(), environment);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return SystemError(error, "start " + program);
+  return child;
+}
+
+// Collects the child's message until it ends, or ends it.
+absl::Status Await(pid_t child, int messages, int64_t seconds, Context& context) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::seconds(kWallClockFactor * seconds);
+  std::string message;
+  for (pollfd pending = {messages, POLLIN};;) {
+    if (!context.KeepGoing().ok() || Clock::now() > deadline) kill(child, SIGKILL);
+    if (poll(&pending, 1, kPollMilliseconds) <= 0) continue;
+    char piece[kLongestMessage];
+    const ssize_t count = read(messages, piece, sizeof(piece));
+    if (count == 0) break;
+    if (count > 0 && message.size() < kLongestMessage) message.append(piece, count);
+  }
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    return SystemError(errno, "await a reader");
+  RETURN_IF_ERROR(context.KeepGoing());
+  if (WIFSIGNALED(status)) {
+    return BadInput(
+        WTERMSIG(status) == SIGKILL ? "Its reader ran out of time or memory" : "Its reader crashed",
+        ", so the file is probably damaged. Copy or save it again.");
+  }
+  switch (WEXITSTATUS(status)) {
+    case 0:
+      return absl::OkStatus();
+    case kExitBadFile:
+      return BadInput(Printable(message));
+    case kExitTooLarge:
+      return absl::ResourceExhaustedError(absl::StrCat(
+          message, " than the budget of ", HumanBytes(context.memory_budget()),
+          " allows. Save the array as npy, which streams, or raise LIKENESS_MEMORY_BUDGET."));
+    default:
+      return absl::InternalError(absl::StrCat(kParserProgram, " failed: ", Printable(message)));
+  }
+}
+
+absl::StatusOr<std::vector<Variable>> ReadRecords(int descriptor) {
+  const off_t size = lseek(descriptor, 0, SEEK_END);
+  if (size == 0) return std::vector<Variable>();
+  void* mapped = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, descriptor, 0);
+  if (mapped == MAP_FAILED) return SystemError(errno, "map what was read");
+  const std::shared_ptr<void> owner(mapped, [size](void* start) { munmap(start, size); });
+
+  std::vector<Variable> variables;
+  for (std::string_view rest(static_cast<const char*>(mapped), size); !rest.empty();) {
+    const auto take = [&](uint64_t count) {
+      const std::string_view taken = rest.substr(0, count);
+      rest.remove_prefix(taken.size());
+      return taken;
+    };
+    Record record = {};
+    take(sizeof(record)).copy(reinterpret_cast<char*>(&record), sizeof(record));
+    Variable& variable = variables.emplace_back();
+    variable.name = Printable(take(record.name_bytes));
+    const std::string_view content = take(record.content_bytes);
+    if (record.kind != Record::kArray) {
+      variable.tensor = record.kind == Record::kUnsupported
+                            ? absl::UnimplementedError(Printable(content))
+                            : BadInput("It cannot be read: ", Printable(content), ".");
+      continue;
+    }
+    variable.tensor = ParseNpy(BytesOf(content, owner));
+    if (absl::IsNotFound(variable.tensor.status()))
+      variable.tensor = absl::UnimplementedError("empty");
+    if (!variable.tensor.ok()) continue;
+    Tensor& tensor = *variable.tensor;
+    const int axes = variable.container_axes = std::clamp(record.container_axes, 0, tensor.rank());
+    std::reverse(tensor.shape.end() - axes, tensor.shape.end());
+    std::reverse(tensor.strides.end() - axes, tensor.strides.end());
+    tensor.RotateAxes(0, tensor.rank() - axes);
+  }
+  return variables;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Variable>> ReadVariables(const v1::File& file, FileFormat format,
+                                                    Context& context) {
+  // The file, a variable as its reader holds it, and the variables as they are handed back.
+  const int64_t size = TotalBytes(file.chunks());
+  RETURN_IF_ERROR(context.RequireMemory(3.0 * size, "Unlike an npy file, which streams, it"));
+  const int64_t most_bytes = (context.memory_budget() - size) / 2;
+  const int64_t seconds = kLeastSeconds + size / kBytesPerFurtherSecond;
+
+  const int input = memfd_create("file", MFD_CLOEXEC),
+            output = memfd_create("records", MFD_CLOEXEC);
+  int messages[2] = {-1, -1};
+  const absl::Cleanup close_all = [&] {
+    for (const int descriptor : {input, output, messages[0], messages[1]}) {
+      if (descriptor >= 0) close(descriptor);
+    }
+  };
+  if (input < 0 || output < 0 || pipe2(messages, O_CLOEXEC) != 0) {
+    return SystemError(errno, "prepare the file's reader");
+  }
+  RETURN_IF_ERROR(CopyTo(input, file, context));
+  ASSIGN_OR_RETURN(const pid_t child,
+                   Spawn({format == FileFormat::kNpz ? "npz" : "matlab", absl::StrCat(most_bytes),
+                          absl::StrCat(seconds), absl::StrCat(getpid())},
+                         std::array{input, output, messages[1]}));
+  close(std::exchange(messages[1], -1));
+  RETURN_IF_ERROR(Await(child, messages[0], seconds, context));
+  return ReadRecords(output);
+}
+
+}  // namespace likeness::store

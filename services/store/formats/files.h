@@ -1,0 +1,41 @@
+// Which of the uploaded files are data, and in what format.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "services/store/formats/importing.h"
+
+namespace likeness::store {
+
+inline constexpr std::string_view kSidecarSuffix = ".json";
+
+// Refuses a path that would lead out of the folder it is exported to.
+absl::Status CheckRelativePath(std::string_view path);
+
+// Hidden, or left behind by a file manager or archiver.
+bool IsHidden(std::string_view path);
+// A README, licence or the like.
+bool IsDocumentation(std::string_view path);
+void NoteLeftOut(std::vector<std::string> paths, std::string_view why, Importing& importing);
+
+// The first bytes of a file, which tell its format.
+absl::StatusOr<std::string> ReadStart(const v1::File& file, Context& context);
+
+enum class FileFormat { kText, kNpy, kNpz, kMatlab };
+
+// Goes by content. A format that is known but not read is refused with the way to convert it.
+absl::StatusOr<FileFormat> FormatOf(const v1::File& file, Context& context);
+
+struct DataFile {
+  const v1::File* file;
+  const v1::File* sidecar;  // Or null.
+};
+
+// The request's files without sidecars and what is plainly not data, in natural order. Never empty.
+absl::StatusOr<std::vector<DataFile>> DataFiles(Importing& importing);
+// `what` starts the message.
+absl::Status CheckIsOneFile(const std::vector<DataFile>& files, std::string_view what);
+
+}  // namespace likeness::store

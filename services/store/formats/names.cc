@@ -1,0 +1,105 @@
+#include "services/store/formats/names.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace likeness::store {
+namespace {
+
+std::string Letters(std::string_view name) {
+  std::string letters = absl::AsciiStrToLower(name);
+  std::erase_if(letters,
+                [](char c) { return std::string_view(" _.-").find(c) != std::string::npos; });
+  return letters;
+}
+
+// One of the nouns, perhaps plural, perhaps followed by a word such as "id".
+bool NamesOneOf(std::string_view name, std::string_view nouns) {
+  const std::string letters = Letters(name);
+  for (const std::string_view noun : absl::StrSplit(nouns, ' ')) {
+    std::string_view rest = letters;
+    if (!absl::ConsumePrefix(&rest, noun)) continue;
+    absl::ConsumeSuffix(&rest, "s");
+    if (rest.empty() || IsOneOf(rest, "id name file filename path label code no nr num number")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool IsOneOf(std::string_view word, std::string_view words) {
+  for (const std::string_view each : absl::StrSplit(words, ' ')) {
+    if (absl::EqualsIgnoreCase(each, word)) return true;
+  }
+  return false;
+}
+
+std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string Extension(std::string_view path) {
+  return absl::AsciiStrToLower(absl::StripPrefix(path.substr(WithoutExtension(path).size()), "."));
+}
+
+std::string_view WithoutExtension(std::string_view path) {
+  const std::string_view name = BaseName(path);
+  const size_t dot = name.rfind('.');
+  return dot == 0 || dot == name.npos ? path : path.substr(0, path.size() - name.size() + dot);
+}
+
+bool IsImageName(std::string_view path) {
+  return IsOneOf(Extension(path), "jpg jpeg jpe jfif png webp tif tiff bmp gif");
+}
+
+std::string StimulusId(std::string_view label) {
+  if (!IsImageName(label)) return std::string(label);
+  std::string id(WithoutExtension(label));
+  std::ranges::replace(id, '\\', '/');
+  return std::string(absl::StripPrefix(id, "./"));
+}
+
+bool NamesStimuli(std::string_view name) {
+  return NamesOneOf(name,
+                    "id stimulus stimuli stim image img picture file item name label "
+                    "condition cond word row");
+}
+
+bool NamesParticipants(std::string_view name) {
+  return NamesOneOf(name, "participant subject subj sub pid rater observer worker person");
+}
+
+bool NamesDissimilarities(std::string_view name) {
+  const std::string letters = Letters(name);
+  return absl::StrContains(letters, "dissim") || absl::StrContains(letters, "distance") ||
+         IsOneOf(letters, "d dist rdm rdms dsm value");
+}
+
+bool NamesSimilarities(std::string_view name) {
+  const std::string letters = Letters(name);
+  return !NamesDissimilarities(name) && (absl::StrContains(letters, "similarit") ||
+                                         IsOneOf(letters, "sim rsm rsms r corr correlation"));
+}
+
+bool IsDigits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
+}
+
+bool AreDistinct(std::span<const std::string> texts) {
+  return std::unordered_set<std::string_view>(texts.begin(), texts.end()).size() == texts.size();
+}
+
+bool CountFrom(std::span<const std::string> texts, int first, std::string_view prefix) {
+  for (const std::string& text : texts) {
+    if (!absl::EqualsIgnoreCase(text, absl::StrCat(prefix, first++))) return false;
+  }
+  return !texts.empty();
+}
+
+}  // namespace likeness::store

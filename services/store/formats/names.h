@@ -1,0 +1,36 @@
+// What the names of files, columns and variables say about them. Letter case never matters.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace likeness::store {
+
+// Whether `word` is among the space-separated, lower-case `words`.
+bool IsOneOf(std::string_view word, std::string_view words);
+
+std::string_view BaseName(std::string_view path);
+// In lower case, without its dot. Empty if there is none.
+std::string Extension(std::string_view path);
+std::string_view WithoutExtension(std::string_view path);
+
+// Has the extension of an image that the embedding service decodes.
+bool IsImageName(std::string_view path);
+// A label as an id that joins with a folder's: "01.png" is "01".
+std::string StimulusId(std::string_view label);
+
+// Such as "Stimulus ID", "file_name" or "images".
+bool NamesStimuli(std::string_view name);
+// Such as "Subject" or "participant_id".
+bool NamesParticipants(std::string_view name);
+bool NamesDissimilarities(std::string_view name);
+bool NamesSimilarities(std::string_view name);
+
+bool IsDigits(std::string_view text);
+bool AreDistinct(std::span<const std::string> texts);
+// Whether they are `prefix` followed by `first`, `first` + 1 and so on, as R and pandas number
+// what has no name.
+bool CountFrom(std::span<const std::string> texts, int first, std::string_view prefix = "");
+
+}  // namespace likeness::store

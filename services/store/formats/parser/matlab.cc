@@ -1,0 +1,155 @@
+// MATLAB files of version 5 (which -v6 and -v7 write) and 7.3 (HDF5), through matio.
+//
+// matio passes over much that is wrong with a file, and gives zeros for what it could not read.
+// So it is handed only what has been checked to be whole.
+#include <hdf5.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "services/store/formats/parser/matlab_variable.h"
+#include "services/store/formats/parser/parser.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr size_t kHeaderBytes = 128, kTagBytes = 8;
+constexpr size_t kSubsystemOffsetAt = 116;
+
+std::string complaint;  // matio's first about the current variable.
+
+void Complain(int, const char* message) {
+  // What it cannot read inside a struct is reported field by field.
+  if (complaint.empty() && !absl::StrContains(message, "not a supported class"))
+    complaint = message;
+}
+
+[[noreturn]] void FailDamaged(std::string_view why) {
+  Fail(absl::StrCat("The MATLAB file is truncated or damaged (", why, "). Copy or save it again."));
+}
+
+void WriteAndFree(const std::string& name, matvar_t* variable) {
+  const bool is_object = variable && variable->class_type >= MAT_C_FUNCTION;
+  if (variable && (complaint.empty() || is_object)) {
+    WriteMatlabVariable(name, variable);
+  } else {
+    WriteRemark(Record::kDamaged, name, complaint.empty() ? "it is no MATLAB array" : complaint);
+  }
+  Mat_VarFree(variable);
+  complaint.clear();
+}
+
+// Unlike matio, this reads on to the checksum.
+void Inflate(std::string_view packed, int descriptor) {
+  z_stream stream = {};
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
+  stream.avail_in = packed.size();
+  std::string block(256 << 10, '\0');
+  for (int status = inflateInit(&stream); status != Z_STREAM_END;) {
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END) FailDamaged("a variable does not unpack");
+    WriteAll(descriptor, {block.data(), block.size() - stream.avail_out});
+  }
+  inflateEnd(&stream);
+}
+
+// Each variable goes to matio unpacked, as a file of its own.
+void ParseVersion5(std::string_view file) {
+  std::string header(file.substr(0, kHeaderBytes));
+  header.replace(kSubsystemOffsetAt, 8, 8, '\0');
+  const auto word = [&](std::string_view bytes, size_t at) {
+    uint32_t value;
+    std::memcpy(&value, bytes.data() + at, sizeof(value));
+    return header.ends_with("MI") ? __builtin_bswap32(value) : value;
+  };
+  int number = 0;
+  for (file.remove_prefix(kHeaderBytes); file.find_first_not_of('\0') != file.npos;) {
+    if (file.size() < kTagBytes || word(file, 4) > file.size() - kTagBytes) {
+      FailDamaged("it ends within a variable");
+    }
+    const std::string_view element = file.substr(0, kTagBytes + word(file, 4));
+    file.remove_prefix(element.size());
+    const int single = memfd_create("variable", 0);
+    WriteAll(single, header);
+    if (word(element, 0) == MAT_T_COMPRESSED) {
+      Inflate(element.substr(kTagBytes), single);
+    } else if (word(element, 0) == MAT_T_MATRIX) {
+      WriteAll(single, element);
+    } else {
+      FailDamaged("it holds something other than variables");
+    }
+    mat_t* mat = Mat_Open(absl::StrCat("/proc/self/fd/", single).c_str(), MAT_ACC_RDONLY);
+    if (mat == nullptr) FailDamaged("its header cannot be read");
+    matvar_t* variable = Mat_VarReadNextInfo(mat);
+    if (variable && Mat_VarReadDataAll(mat, variable) != 0) Complain(0, "it cannot be read");
+    Mat_Close(mat);
+    close(single);
+    ++number;
+    const bool named = variable && variable->name && variable->name[0] != '\0';
+    // MATLAB keeps the insides of objects in a last, unnamed array of bytes.
+    if (!named && variable && variable->class_type == MAT_C_UINT8 && file.empty() && number > 1)
+      break;
+    WriteAndFree(named ? variable->name : absl::StrCat("variable ", number), variable);
+  }
+}
+
+herr_t CheckLink(hid_t file, const char* path, const H5L_info_t* link, void* names) {
+  bool elsewhere = link->type != H5L_TYPE_HARD;
+  if (const hid_t object = elsewhere ? -1 : H5Oopen(file, path, H5P_DEFAULT); object >= 0) {
+    if (H5Iget_type(object) == H5I_DATASET) {
+      const hid_t properties = H5Dget_create_plist(object);
+      elsewhere = H5Pget_external_count(properties) > 0 || H5Pget_layout(properties) == H5D_VIRTUAL;
+      H5Pclose(properties);
+    }
+    H5Oclose(object);
+  }
+  if (elsewhere) {
+    Fail(
+        "It holds HDF5 links or refers to other files, which are never followed. Save the data "
+        "itself.");
+  }
+  if (path[0] != '#' && std::strchr(path, '/') == nullptr) {
+    static_cast<std::vector<std::string>*>(names)->emplace_back(path);
+  }
+  return 0;
+}
+
+void ParseVersion73() {
+  H5Eset_auto(H5E_DEFAULT, nullptr, nullptr);
+  H5PLset_loading_state(0);
+  H5Lunregister(H5L_TYPE_EXTERNAL);
+  std::vector<std::string> names;
+  const hid_t file = H5Fopen(kInputPath, H5F_ACC_RDONLY, H5P_DEFAULT);
+  mat_t* mat = file < 0 ? nullptr : Mat_Open(kInputPath, MAT_ACC_RDONLY);
+  // From here on no file can be opened, whatever this one refers to.
+  const rlimit none = {0, 0};
+  if (mat == nullptr || setrlimit(RLIMIT_NOFILE, &none) != 0 ||
+      H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, CheckLink, &names) < 0) {
+    FailDamaged("HDF5 cannot open it");
+  }
+  for (const std::string& name : names) WriteAndFree(name, Mat_VarRead(mat, name.c_str()));
+}
+
+}  // namespace
+
+void ParseMatlab() {
+  Mat_LogInitFunc(kParserProgram, Complain);
+  struct stat status;
+  if (fstat(STDIN_FILENO, &status) != 0 || status.st_size < kHeaderBytes) FailDamaged("no header");
+  void* mapped = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, STDIN_FILENO, 0);
+  if (mapped == MAP_FAILED) Fail("Cannot map the file.", 1);
+  const std::string_view file(static_cast<const char*>(mapped), status.st_size);
+  file.substr(0, kHeaderBytes).ends_with("\2IM") ? ParseVersion73() : ParseVersion5(file);
+}
+
+}  // namespace likeness::store

@@ -1,0 +1,292 @@
+// RDMs whose text has a row for each pair: [participant,] a, b, dissimilarity.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "common/data/array.h"
+#include "common/data/natural_order.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/labels.h"
+#include "services/store/formats/names.h"
+#include "services/store/formats/text/rdm_tables.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr size_t kMostIdColumns = 16;
+
+struct Roles {
+  std::vector<int> dimensions;
+  std::vector<int> pair;
+  int value = -1;
+};
+
+// Higher may mean more alike, or less.
+bool NamesRatings(std::string_view name) {
+  return NamesSimilarities(name) ||
+         IsOneOf(name, "rating ratings score response judgement judgment");
+}
+
+// Such as "rock_a" and "rock_b".
+bool AreTwins(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && std::inner_product(a.begin(), a.end(), b.begin(), 0, std::plus(),
+                                                    std::not_equal_to()) == 1;
+}
+
+class RoleFinder {
+ public:
+  RoleFinder(const Sheet& sheet, const Columned& columns, const v1::ImportRequest& request)
+      : sheet_(sheet), columns_(columns), request_(request) {
+    for (int column = 0; column < sheet.width(); ++column) {
+      const bool row_numbers = column == 0 && columns.first_row > 0 && name(0).empty();
+      if (!row_numbers) free_.push_back(column);
+    }
+  }
+
+  absl::StatusOr<Roles> Find() {
+    RETURN_IF_ERROR(
+        AtField("participant_column", TakeNamed(request_.participant_column(), roles_.dimensions)));
+    for (const std::string& wanted : request_.pair_columns()) {
+      RETURN_IF_ERROR(AtField("pair_columns", TakeNamed(wanted, roles_.pair)));
+    }
+    std::vector<int> value;
+    RETURN_IF_ERROR(AtField("value_column", TakeNamed(request_.value_column(), value)));
+    const std::vector<std::string>& names = columns_.names;
+    if (names.size() >= 3 && std::ranges::equal(std::span(names).last(3), kLongColumns) &&
+        roles_.pair.empty()) {
+      roles_.pair = TakeAll([&](int column) {
+        return name(column).starts_with("stimulus_") && column + 3 >= sheet_.width();
+      });
+      for (const int column : TakeAll([&](int column) { return column < sheet_.width() - 3; })) {
+        roles_.dimensions.push_back(column);
+      }
+    }
+    if (value.empty())
+      value = TakeAll(
+          [&](int column) { return NamesDissimilarities(name(column)) && !IsText(column); });
+    if (value.empty())
+      value = TakeAll([&](int column) { return NamesRatings(name(column)) && !IsText(column); });
+    if (roles_.dimensions.empty())
+      roles_.dimensions = TakeAll([&](int column) { return NamesParticipants(name(column)); });
+    if (value.empty() && !free_.empty() &&
+        free_.size() + roles_.pair.size() <= (columns_.first_row > 0 ? 3 : 4)) {
+      value = TakeAll([last = free_.back()](int column) { return column == last; });
+    }
+    if (roles_.pair.empty()) FindPair();
+    if (roles_.pair.size() != 2 || value.size() != 1 || roles_.dimensions.size() > 8) {
+      return BadInput(
+          "It seems to have a row for each pair, but which columns hold ",
+          roles_.pair.size() != 2 ? "the two stimuli" : "the dissimilarity",
+          " is not plain. Name them with "
+          "--pair-columns (twice) and --value-column.",
+          columns_.first_row > 0 ? " Its columns are " + QuotedList(names, 12) + "." : "");
+    }
+    roles_.value = value[0];
+    if (roles_.dimensions.empty()) {
+      roles_.dimensions = TakeAll([&](int column) {
+        return columns_.first_row == 0 || IsOneOf(name(column), "model layer rdm name");
+      });
+    }
+    return roles_;
+  }
+
+  const std::vector<int>& unused() const { return free_; }
+
+  // Two columns of stimuli hold much the same ids, and no fractions.
+  bool ShareIds(int a, int b) const {
+    absl::flat_hash_set<std::string_view> ids[2];
+    for (int row = columns_.first_row; row < sheet_.rows(); ++row) {
+      for (const int side : {0, 1}) {
+        const int column = side ? b : a;
+        if (ids[side].insert(sheet_.at(row, column)).second && !IsDigits(sheet_.at(row, column)) &&
+            !IsText(column))
+          return false;
+      }
+    }
+    const size_t shared =
+        std::ranges::count_if(ids[0], [&](std::string_view id) { return ids[1].contains(id); });
+    return 3 * shared + 2 >= ids[0].size() + ids[1].size();
+  }
+
+ private:
+  const std::string& name(int column) const { return columns_.names[column]; }
+  bool IsText(int column) const {
+    return sheet_.IsLabel(columns_.first_row, column) || sheet_.IsLabel(sheet_.rows() - 1, column);
+  }
+
+  template <typename Test>
+  std::vector<int> TakeAll(Test test) {
+    const auto taken = std::ranges::stable_partition(free_, std::not_fn(test));
+    std::vector<int> columns(taken.begin(), taken.end());
+    free_.erase(taken.begin(), taken.end());
+    return columns;
+  }
+
+  absl::Status TakeNamed(const std::string& wanted, std::vector<int>& role) {
+    if (wanted.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(role.emplace_back(), ColumnNamed(columns_, wanted));
+    if (std::erase(free_, role.back()) == 0)
+      return BadInput("The column ", Quoted(wanted), " cannot serve twice.");
+    return absl::OkStatus();
+  }
+
+  void FindPair() {
+    std::vector<std::vector<int>> pairs, twins;
+    const size_t count = std::min(free_.size(), kMostIdColumns);
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t j = i + 1; j < count; ++j) {
+        const int a = free_[i], b = free_[j];
+        if (count > 2 && !ShareIds(a, b)) continue;
+        pairs.push_back({a, b});
+        // Without a header, the participant comes first.
+        if (columns_.first_row > 0 ? AreTwins(name(a), name(b)) : i + 2 == count)
+          twins.push_back({a, b});
+      }
+    }
+    if (pairs.size() > 1) pairs = twins;
+    if (pairs.size() != 1) return;
+    roles_.pair =
+        TakeAll([&](int column) { return column == pairs[0][0] || column == pairs[0][1]; });
+  }
+
+  const Sheet& sheet_;
+  const Columned& columns_;
+  const v1::ImportRequest& request_;
+  std::vector<int> free_;
+  Roles roles_;
+};
+
+// The distinct labels of some columns in natural order, and each cell's index among them.
+struct Coded {
+  std::vector<std::string> labels;
+  std::vector<int> codes;  // Row by row.
+};
+
+absl::StatusOr<Coded> Encode(const Sheet& sheet, int first_row, const std::vector<int>& columns,
+                             bool stimuli) {
+  Coded coded;
+  std::vector<std::string> seen;
+  absl::flat_hash_map<std::string_view, int> code_of;
+  for (int row = first_row; row < sheet.rows(); ++row) {
+    for (const int column : columns) {
+      const auto [entry, added] = code_of.try_emplace(sheet.at(row, column), seen.size());
+      if (added) {
+        if (entry->first.empty())
+          return BadInput("In line ", sheet.line(row), ", column ", column + 1, " is empty.");
+        seen.push_back(stimuli ? StimulusId(sheet.Text(row, column)) : sheet.Text(row, column));
+      }
+      coded.codes.push_back(entry->second);
+    }
+  }
+  coded.labels = seen;
+  std::ranges::sort(coded.labels, NaturalLess);
+  coded.labels.erase(std::ranges::unique(coded.labels).begin(), coded.labels.end());
+  const std::vector<int> sorted = IndicesOf(seen, coded.labels);
+  for (int& code : coded.codes) code = sorted[code];
+  return coded;
+}
+
+// Each row fills a cell of a square matrix, so both orders of a pair meet the usual checks.
+absl::StatusOr<LabelledTensor> FillSquares(const Sheet& sheet, const Columned& columns,
+                                           const Roles& roles, Context& context) {
+  const int first_row = columns.first_row;
+  ASSIGN_OR_RETURN(const std::vector<double> values,
+                   ReadNumbers(sheet, first_row, {roles.value}, context));
+  LabelledTensor rdms;
+  std::vector<int64_t> shape, cells(values.size());
+  double elements = 1;
+  ASSIGN_OR_RETURN(const Coded pairs, Encode(sheet, first_row, roles.pair, true));
+  const int64_t stimuli = std::ssize(pairs.labels);
+  if (stimuli < 2) return BadInput("It names fewer than two stimuli.");
+  const auto add_axis = [&](int64_t size, const int* codes, int step) {
+    shape.push_back(size);
+    RETURN_IF_ERROR(
+        context.RequireMemory((elements *= size) * (sizeof(double) + sizeof(int)), "Its matrices"));
+    for (size_t i = 0; i < cells.size(); ++i) cells[i] = cells[i] * size + codes[i * step];
+    return absl::OkStatus();
+  };
+  for (const int column : roles.dimensions) {
+    ASSIGN_OR_RETURN(const Coded coded, Encode(sheet, first_row, {column}, false));
+    RETURN_IF_ERROR(add_axis(std::ssize(coded.labels), coded.codes.data(), 1));
+    const std::string& name = columns.names[column];
+    const bool participants = shape.size() == 1 && (name.empty() || NamesParticipants(name) ||
+                                                    columns.names.back() != kLongColumns[2]);
+    rdms.dimensions.push_back(
+        MakeDimension(participants ? kParticipantDimension : name, shape.back(), coded.labels));
+  }
+  for (const int side : {0, 1}) RETURN_IF_ERROR(add_axis(stimuli, pairs.codes.data() + side, 2));
+  rdms.dimensions.push_back(MakePairDimension(stimuli, pairs.labels));
+
+  std::vector<double> squares(elements, NAN);
+  std::vector<int> row_of(elements, -1);
+  for (int i = 0; i < std::ssize(cells); ++i) {
+    const int64_t a = pairs.codes[2 * i], b = pairs.codes[2 * i + 1];
+    if (const int earlier = std::exchange(row_of[cells[i]], i); earlier >= 0) {
+      return BadInput("Lines ", sheet.line(first_row + earlier), " and ", sheet.line(first_row + i),
+                      " both give the pair ", Quoted(pairs.labels[a]), ", ",
+                      Quoted(pairs.labels[b]),
+                      ". Average repeated trials first, or name the column that tells them apart "
+                      "with --participant-column.");
+    }
+    if (std::isnan(values[i])) continue;
+    squares[cells[i]] = values[i];
+    if (double& mirror = squares[cells[i] + (b - a) * (stimuli - 1)]; std::isnan(mirror))
+      mirror = values[i];
+  }
+  rdms.tensor = TensorOf(std::move(squares), std::move(shape));
+  return rdms;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
+                                                           Importing& importing) {
+  const v1::ImportRequest& request = importing.request;
+  const bool asked = request.layout() == v1::RDM_LAYOUT_LONG || !request.pair_columns().empty() ||
+                     !request.value_column().empty() || !request.participant_column().empty();
+  if (!asked && (request.layout() || sheet.width() < 3)) return std::nullopt;
+  const int last = sheet.rows() - 1;
+  int label_columns = 0;
+  bool has_header = request.header() == v1::HEADER_YES, names_values = false;
+  for (int column = 0; column < sheet.width(); ++column) {
+    label_columns += sheet.IsLabel(last, column);
+    has_header |= !request.header() && !sheet.Number(0, column) && sheet.Number(last, column);
+    names_values |= sheet.at(0, column).size() > 3 && (NamesDissimilarities(sheet.at(0, column)) ||
+                                                       NamesRatings(sheet.at(0, column)));
+  }
+  // Whole numbers for ids make a long table look like a matrix. It must then prove itself.
+  const bool tall = sheet.rows() - has_header > sheet.width();
+  const bool certain =
+      asked || (label_columns >= 2 && (tall || label_columns + 1 >= sheet.width() || names_values));
+  if (!certain && !names_values && !(tall && sheet.width() <= 4 + sheet.at(0, 0).empty()))
+    return std::nullopt;
+  const absl::StatusOr<Columned> columns = NameColumns(sheet, has_header);
+  if (!columns.ok() && !certain && !(tall && names_values)) return std::nullopt;
+  RETURN_IF_ERROR(columns.status());
+  if (sheet.rows() == columns->first_row) return BadInput("It has a header, but no values.");
+  RoleFinder finder(sheet, *columns, request);
+  const absl::StatusOr<Roles> roles = finder.Find();
+  if (!certain && !(tall && names_values) &&
+      (!roles.ok() || !finder.ShareIds(roles->pair[0], roles->pair[1]))) {
+    return std::nullopt;
+  }
+  RETURN_IF_ERROR(roles.status());
+
+  const std::string& value_name = columns->names[roles->value];
+  if (NamesRatings(value_name) && request.value_column().empty() &&
+      !request.has_highest_similarity()) {
+    return BadInput("The column ", Quoted(value_name),
+                    " may hold similarities. If so, import it with "
+                    "--highest-similarity; if higher means less alike, with --value-column ",
+                    value_name, ".");
+  }
+  std::vector<std::string> unused;
+  for (const int column : finder.unused()) unused.push_back(columns->names[column]);
+  if (!unused.empty()) importing.Note("These columns were left out: ", QuotedList(unused), ".");
+  return FillSquares(sheet, *columns, *roles, importing.context);
+}
+
+}  // namespace likeness::store

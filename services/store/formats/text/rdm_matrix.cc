@@ -1,0 +1,290 @@
+// RDMs whose text is a matrix: square, a triangle, or lists of pairs.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "common/data/array.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/labels.h"
+#include "services/store/formats/names.h"
+#include "services/store/formats/rdm_layout.h"
+#include "services/store/formats/text/rdm_tables.h"
+
+namespace likeness::store {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+// The sheet's numbers, within its labels.
+struct Matrix {
+  double at(int64_t row, int64_t column) const { return values[row * columns + column]; }
+
+  int first_row = 0, first_column = 0;
+  int rows = 0, columns = 0;
+  Labels row_labels, column_labels;
+  std::vector<double> values;
+};
+
+bool AreDistinctDigits(const Labels& texts) {
+  return std::ranges::all_of(texts, IsDigits) && AreDistinct(texts);
+}
+
+bool SameSet(const Labels& a, const Labels& b) {
+  return a.size() == b.size() && Lacking(a, b).empty() && Lacking(b, a).empty();
+}
+
+absl::StatusOr<bool> HasHeader(const Sheet& sheet, Importing& importing) {
+  if (importing.request.header()) return importing.request.header() == v1::HEADER_YES;
+  const Labels top = sheet.RowTexts(0, 0, sheet.extent(0));
+  if (sheet.width() == 1 && sheet.at(0, 0) == "0" && sheet.rows() > 3) {
+    return StimuliForPairs(sheet.rows() - 1) > 0;  // pandas' name for a lone column.
+  }
+  if (sheet.width() > 1 && sheet.rows() == sheet.width() + 1 && sheet.extent(0) == sheet.width() &&
+      AreDistinctDigits(top)) {
+    return true;
+  }
+  const Labels rest(top.begin() + !top.empty(), top.end());
+  const auto is_label = [&](const std::string& cell) {
+    return !ParseNumber(cell, '.') && !ParseNumber(cell, ',');
+  };
+  if (sheet.rows() != sheet.width() || sheet.rows() < 3 || std::ranges::any_of(top, is_label)) {
+    // An upper triangle starts with an empty cell too, but has one below it.
+    if (top.size() > 1 && top[0].empty() && sheet.at(1, 0).empty()) return false;
+    return HasHeaderOverNumbers(sheet, importing);
+  }
+  // All numbers, and square. The first row and column of a symmetric matrix agree just as labels
+  // do.
+  if (!SameSet(rest, sheet.ColumnTexts(0, 1)) || !AreDistinct(rest)) return false;
+  const bool counts = CountFrom(rest, 0) || CountFrom(rest, 1);
+  if (!IsMissing(top[0]))
+    return counts && top[0] == "0" && !IsDigits(sheet.at(1, 2)) && rest.size() > 3;
+  if (!IsMissing(sheet.at(1, 1)) || sheet.IsLabel(0, 1) || (counts && rest.size() > 3)) return true;
+  if (!AreDistinctDigits(rest)) return false;
+  if (!IsDigits(sheet.at(1, 2)) && !IsDigits(sheet.at(2, 1))) return true;
+  return AtField("header", BadInput("Line ", sheet.line(0),
+                                    " could hold ids or dissimilarities. "
+                                    "Use --header yes or --header no."));
+}
+
+bool HasRowLabels(const Sheet& sheet, bool has_header, Importing& importing) {
+  if (!importing.request.id_column().empty()) return importing.request.id_column() != "none";
+  if (sheet.width() < 2) return false;
+  const int rows = sheet.rows() - has_header;
+  int labels = 0;
+  for (int row = has_header; row < sheet.rows(); ++row) labels += sheet.IsLabel(row, 0);
+  const Labels first = sheet.ColumnTexts(0, has_header);
+  if (2 * labels > rows) return true;
+  if (!AreDistinct(first)) return false;
+  const bool one_wider = sheet.width() == rows + 1 && AreDistinctDigits(first);
+  if (has_header) {
+    const std::string_view corner = sheet.at(0, 0);
+    return one_wider || corner.empty() || corner.starts_with("Unnamed: ") ||
+           sheet.HasShortHeader() || SameSet(first, sheet.RowTexts(0, 1, sheet.extent(0))) ||
+           (AreDistinctDigits(first) && (NamesStimuli(corner) || NamesParticipants(corner)));
+  }
+  for (int row = 1; row < rows && one_wider; ++row) {
+    if (sheet.Number(row, row + 1) != sheet.Number(0, 1) && !IsMissing(sheet.at(row, row + 1)))
+      return false;
+  }
+  return one_wider && rows > 2;
+}
+
+// What R makes of a column's name: "01" becomes "X01", and "a b" "a.b".
+bool IsRSpellingOf(std::string_view column, std::string_view row) {
+  if (column.size() == row.size() + 1) absl::ConsumePrefix(&column, "X");
+  return std::ranges::equal(
+      column, row, [](char a, char b) { return a == b || (a == '.' && !absl::ascii_isalnum(b)); });
+}
+
+// Drops the numbers that R and pandas put where there are no labels.
+void DropDefaultLabels(Matrix& matrix, bool has_corner_name) {
+  Labels &rows = matrix.row_labels, &columns = matrix.column_labels;
+  if (std::ranges::equal(columns, rows, IsRSpellingOf)) columns = rows;
+  const bool from_r = CountFrom(columns, 1, "V") || CountFrom(columns, 1, "X");
+  const bool rows_count = CountFrom(rows, 0) || CountFrom(rows, 1);
+  if (SameSet(rows, columns)) {
+    if (CountFrom(rows, 0) && CountFrom(columns, 0) && !has_corner_name) rows = columns = {};
+  } else if (from_r ||
+             (CountFrom(columns, 0) && (rows.empty() || Lacking(rows, columns).size() > 1 ||
+                                        matrix.rows != matrix.columns))) {
+    columns.clear();
+    if (rows_count && !has_corner_name) rows.clear();
+  } else if (rows_count && !columns.empty() && !has_corner_name &&
+             Lacking(rows, columns).size() == rows.size()) {
+    rows.clear();
+  }
+}
+
+absl::StatusOr<Matrix> ReadMatrix(const Sheet& sheet, Importing& importing) {
+  Matrix matrix;
+  ASSIGN_OR_RETURN(matrix.first_row, HasHeader(sheet, importing));
+  matrix.first_column = HasRowLabels(sheet, matrix.first_row, importing);
+  matrix.rows = sheet.rows() - matrix.first_row;
+  if (matrix.first_column) matrix.row_labels = sheet.ColumnTexts(0, matrix.first_row);
+  int corner = 0;
+  if (matrix.first_row) {
+    // A header over row labels has a cell for their column, unless R or a space-separated file left
+    // it out.
+    const bool starts_with_label = std::ranges::count(matrix.row_labels, sheet.Text(0, 0)) > 0 &&
+                                   sheet.extent(0) < sheet.width();
+    corner = matrix.first_column && !sheet.HasShortHeader() && !starts_with_label &&
+             !(sheet.separator() == kSpaces && sheet.extent(0) < sheet.width());
+    matrix.column_labels = sheet.RowTexts(0, corner, sheet.extent(0));
+  }
+  matrix.columns = sheet.width() - matrix.first_column;
+  if (matrix.rows == 0 || matrix.columns == 0) return BadInput("It has labels, but no values.");
+  if (matrix.first_row && std::ssize(matrix.column_labels) != matrix.columns) {
+    return BadInput("Line ", sheet.line(0), " names ", matrix.column_labels.size(),
+                    " columns, but there are ", matrix.columns, " of values.");
+  }
+  std::vector<int> columns(matrix.columns);
+  std::iota(columns.begin(), columns.end(), matrix.first_column);
+  ASSIGN_OR_RETURN(matrix.values, ReadNumbers(sheet, matrix.first_row, columns, importing.context));
+  DropDefaultLabels(matrix,
+                    corner && !sheet.at(0, 0).empty() && !sheet.at(0, 0).starts_with("Unnamed: "));
+  return matrix;
+}
+
+LabelledTensor Square(std::vector<double> values, int64_t stimuli, Labels ids) {
+  for (std::string& id : ids) id = StimulusId(id);
+  return {TensorOf(std::move(values), {stimuli, stimuli}), {MakePairDimension(stimuli, ids)}};
+}
+
+// Rows that grow or shrink by one cell each, with or without the diagonal.
+std::optional<LabelledTensor> ReadTriangle(const Sheet& sheet, const Matrix& matrix,
+                                           Importing& importing) {
+  const int rows = matrix.rows;
+  bool lower = rows > 1, upper = rows > 1, constant_edge = true;
+  std::vector<int> starts;
+  for (int row = 0; row < rows; ++row) {
+    const int end = sheet.extent(matrix.first_row + row) - matrix.first_column;
+    int start = 0;
+    while (start < end && sheet.at(matrix.first_row + row, matrix.first_column + start).empty())
+      ++start;
+    lower &= end == row + 1;
+    upper &= end - start == rows - row;
+    starts.push_back(start);
+  }
+  if (!lower && !upper) return std::nullopt;
+  const auto edge = [&](int row) { return matrix.at(row, lower ? row : starts[row]); };
+  for (int row = 0; row < rows; ++row) {
+    constant_edge &= !(std::abs(edge(row) - edge(0)) > 1e-6);
+  }
+  Labels ids = matrix.column_labels.empty() ? matrix.row_labels : matrix.column_labels;
+  if (!matrix.row_labels.empty() && !matrix.column_labels.empty()) {
+    // As R prints a dist, the rows lack the first stimulus and the columns the last.
+    ids = lower ? matrix.column_labels : matrix.row_labels;
+    const Labels& other = lower ? matrix.row_labels : matrix.column_labels;
+    if (std::ssize(ids) != rows || std::ssize(other) != rows ||
+        !std::equal(ids.begin() + 1, ids.end(), other.begin())) {
+      if (lower || matrix.row_labels != matrix.column_labels) return std::nullopt;
+    } else {
+      ids.push_back(other.back());
+    }
+  }
+  const bool diagonal =
+      ids.empty() ? constant_edge || importing.request.ignore_diagonal() : std::ssize(ids) == rows;
+  const int64_t stimuli = rows + !diagonal;
+  if (!ids.empty() && std::ssize(ids) != stimuli) return std::nullopt;
+  if (!diagonal)
+    importing.Note("It was read as a triangle of ", stimuli, " stimuli without its diagonal.");
+  std::vector<double> square(stimuli * stimuli, NAN);
+  for (int row = 0; row < rows; ++row) {
+    const int count = lower ? row + 1 : rows - row;
+    std::copy_n(&matrix.values[int64_t{row} * matrix.columns + (lower ? 0 : starts[row])], count,
+                &square[lower ? (row + !diagonal) * stimuli : row * stimuli + row + !diagonal]);
+  }
+  return Square(std::move(square), stimuli, std::move(ids));
+}
+
+// Columns may come in another order than rows.
+absl::StatusOr<LabelledTensor> JoinRowsToColumns(Matrix matrix, Importing& importing) {
+  for (Labels* labels : {&matrix.row_labels, &matrix.column_labels}) {
+    for (std::string& label : *labels) label = StimulusId(label);
+  }
+  const Labels &rows = matrix.row_labels, &columns = matrix.column_labels;
+  if (rows == columns || (importing.request.ignore_ids() && matrix.rows == matrix.columns &&
+                          !SameSet(rows, columns))) {
+    return Square(std::move(matrix.values), matrix.rows, rows);
+  }
+  if (!SameSet(rows, columns) || !AreDistinct(rows)) {
+    const Labels only_rows = Lacking(rows, columns), only_columns = Lacking(columns, rows);
+    return BadInput(
+        "Its ", matrix.rows, " rows and ", matrix.columns,
+        " columns must name the same stimuli, each once.",
+        only_rows.empty() ? "" : " Only the rows have " + QuotedList(only_rows) + ".",
+        only_columns.empty() ? "" : " Only the columns have " + QuotedList(only_columns) + ".");
+  }
+  const std::vector<int> order = IndicesOf(rows, columns);
+  std::vector<double> square;
+  square.reserve(matrix.values.size());
+  for (int row = 0; row < matrix.rows; ++row) {
+    for (const int column : order) square.push_back(matrix.at(row, column));
+  }
+  return Square(std::move(square), matrix.rows, rows);
+}
+
+// Only a lower triangle may have short rows.
+absl::Status CheckRowLengths(const Sheet& sheet, const Matrix& matrix) {
+  bool lower = true;
+  for (int row = 0; row < matrix.rows; ++row) {
+    const int cells = sheet.cells(matrix.first_row + row) - matrix.first_column;
+    lower &= cells == row || cells == row + 1;
+  }
+  for (int row = matrix.first_row; row < sheet.rows() && !lower; ++row) {
+    if (sheet.cells(row) >= sheet.width()) continue;
+    int widest = 0;
+    while (sheet.extent(widest) < sheet.width()) ++widest;
+    return BadInput("Line ", sheet.line(row), " has ", sheet.cells(row), " cells, but line ",
+                    sheet.line(widest), " has ", sheet.width(),
+                    ". Is the file cut short? Give each row all its cells.");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& importing) {
+  ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(file, importing));
+  ASSIGN_OR_RETURN(std::optional<LabelledTensor> rdms, ReadLongRdms(sheet, importing));
+  if (rdms) return *std::move(rdms);
+
+  ASSIGN_OR_RETURN(Matrix matrix, ReadMatrix(sheet, importing));
+  const v1::RdmLayout layout = importing.request.layout();
+  const bool may_be_square = !layout || layout == v1::RDM_LAYOUT_SQUARE;
+  if (may_be_square && (rdms = ReadTriangle(sheet, matrix, importing))) return *std::move(rdms);
+  RETURN_IF_ERROR(CheckRowLengths(sheet, matrix));
+  // A labelled lower triangle without its diagonal has nothing in its last column.
+  if (may_be_square && matrix.column_labels.empty() && matrix.rows == matrix.columns + 1 &&
+      !matrix.row_labels.empty() && sheet.extent(matrix.first_row) == 1) {
+    std::vector<double> square(int64_t{matrix.rows} * matrix.rows, NAN);
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      std::copy_n(&matrix.values[row * matrix.columns], matrix.columns, &square[row * matrix.rows]);
+    }
+    return Square(std::move(square), matrix.rows, matrix.row_labels);
+  }
+  if (may_be_square && !matrix.row_labels.empty() && !matrix.column_labels.empty() &&
+      matrix.columns > 1 &&
+      (matrix.rows == matrix.columns ||
+       2 * Lacking(matrix.row_labels, matrix.column_labels).size() < matrix.row_labels.size())) {
+    return JoinRowsToColumns(std::move(matrix), importing);
+  }
+  ASSIGN_OR_RETURN(
+      rdms,
+      ArrangeRdms(TensorOf(std::move(matrix.values), {matrix.rows, matrix.columns}), 0, importing));
+  v1::Dimension& outer = rdms->dimensions[0];
+  if (rdms->tensor.rank() > std::ssize(rdms->dimensions)) {
+    for (const std::string& label :
+         matrix.row_labels.empty() ? matrix.column_labels : matrix.row_labels) {
+      outer.add_labels(StimulusId(label));
+    }
+  } else if (rdms->dimensions.size() > 1) {
+    const Labels& names = rdms->tensor.IsRowMajor() ? matrix.row_labels : matrix.column_labels;
+    outer.mutable_labels()->Add(names.begin(), names.end());
+  }
+  return *std::move(rdms);
+}
+
+}  // namespace likeness::store

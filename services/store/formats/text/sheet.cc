@@ -1,0 +1,336 @@
+#include "services/store/formats/text/sheet.h"
+
+#include <utf8_validity.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "common/data/chunks.h"
+#include "common/data/table.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/files.h"
+#include "services/store/formats/names.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr int kMostTitleRows = 20;
+constexpr char kSeparators[] = {0, ',', ';', '\t', kSpaces};  // By v1::Separator.
+
+absl::StatusOr<std::string> ReadText(const v1::File& file, Context& context) {
+  ASSIGN_OR_RETURN(const FileFormat format, FormatOf(file, context));
+  if (format != FileFormat::kText) {
+    return BadInput(
+        "It holds arrays, not text. Import it as features or RDMs, or give a CSV file.");
+  }
+  ASSIGN_OR_RETURN(std::string text, ReadFile(file, context));
+  const size_t valid = std::min(utf8_range::SpanStructurallyValid(text), text.find('\0'));
+  if (valid < text.size()) {
+    return BadInput("Line ", std::count(text.begin(), text.begin() + valid, '\n') + 1,
+                    " is not UTF-8 text. Save the file as UTF-8 (in Excel, \"CSV UTF-8\").");
+  }
+  if (text.starts_with("\uFEFF")) text.erase(0, std::size("\uFEFF") - 1);
+  // A cell costs its place and its value; a row, its own record.
+  int64_t cells = 1, lines = 1;
+  char previous = ' ';
+  for (const char c : text) {
+    cells += (c == ',') | (c == ';') | (c == '\t') | ((c == ' ') & (previous != ' '));
+    lines += (c == '\n') | (c == '\r');
+    previous = c;
+  }
+  if (lines > INT_MAX) return BadInput("It has more than ", INT_MAX, " lines.");
+  RETURN_IF_ERROR(
+      context.RequireMemory(text.size() + 16.0 * (cells + lines) + 1.0 * lines * sizeof(CellRow),
+                            "Unlike an npy file, which streams, this text"));
+  return text;
+}
+
+// Blanks the "sep=;" line that Excel honours, and returns its separator.
+std::optional<char> TakeSeparatorLine(std::string& text) {
+  if (!absl::StartsWithIgnoreCase(text, "sep=") || text.find_first_of("\r\n") != 5) return {};
+  const char separator = text[4];
+  text.erase(0, 5);
+  return separator;
+}
+
+}  // namespace
+
+absl::StatusOr<Sheet> Sheet::Read(const v1::File& file, Importing& importing,
+                                  std::optional<char> separator) {
+  ASSIGN_OR_RETURN(std::string text, ReadText(file, importing.context));
+  const v1::Separator wanted = importing.request.separator();
+  const std::optional<char> stated = TakeSeparatorLine(text);
+  if (!separator)
+    separator = wanted > 0 && wanted < std::ssize(kSeparators) ? kSeparators[wanted] : stated;
+  Sheet sheet;
+  sheet.separator_ =
+      separator ? *separator : GuessSeparator(text, !IsOneOf(Extension(file.path()), "csv tsv"));
+  ASSIGN_OR_RETURN(sheet.cells_, SplitCells(std::move(text), sheet.separator_));
+  RETURN_IF_ERROR(importing.context.KeepGoing());
+  // pandas writes a missing value in a single column as "".
+  std::erase_if(sheet.cells_.rows, [&](const CellRow& row) {
+    return row.extent == 0 && (row.cells > 1 || sheet.separator_ != kNoSeparator);
+  });
+  if (sheet.rows() > 0) sheet.DropPreamble(importing);
+  for (const CellRow& row : sheet.cells_.rows) sheet.width_ = std::max(sheet.width_, row.extent);
+  if (sheet.width_ == 0) return BadInput("The file has no values.");
+
+  const auto is_whole = [&](const CellRow& row) {
+    return IsDigits(sheet.cells_.Text(row.first_cell)) &&
+           (row.extent == 1 || IsDigits(sheet.cells_.Text(row.first_cell + 1)));
+  };
+  const auto is_fraction = [&](const CellRow& row) {
+    return row.extent == 1 || sheet.cells_.Text(row.first_cell + 1).size() > 1;
+  };
+  if (!separator && sheet.separator_ == ',' && sheet.width_ == 2 && sheet.rows() > 2 &&
+      std::ranges::all_of(sheet.cells_.rows, is_whole) &&
+      std::ranges::any_of(sheet.cells_.rows, is_fraction)) {
+    return AtField("separator", BadInput("It could be two columns, or one with decimal commas. Use "
+                                         "--separator comma for two, or --separator tab for one."));
+  }
+  RETURN_IF_ERROR(sheet.ChooseDecimalMark(importing.request.decimal_mark()));
+  return sheet;
+}
+
+bool Sheet::IsTitle(int row, int usual_extent) const {
+  const auto is_number = [&](int r, int c) {
+    return !at(r, c).empty() && (ParseNumber(at(r, c), '.') || ParseNumber(at(r, c), ','));
+  };
+  const auto has_number = [&](int r) {
+    for (int column = 0; column < extent(r); ++column) {
+      if (is_number(r, column)) return true;
+    }
+    return false;
+  };
+  if (row + 2 >= rows() || usual_extent < 2 || is_number(row, 0)) return false;
+  const int own = extent(row), last = extent(row + 1) - 1;
+  // The top of a lower triangle, with its labels.
+  if (last == own && extent(row + 2) == own + 2 && is_number(row + 1, last) &&
+      (own > 1 ? is_number(row, own - 1) : ParseNumber(at(row + 1, last), '.') != 0)) {
+    return false;
+  }
+  if (separator_ == kSpaces && own > usual_extent + 1 && own > extent(row + 1) + 1) return true;
+  if (at(row, 0).empty() && own > 2) return false;
+  // A row of data may end in empty cells, but then it is followed by its like.
+  if (cells(row) > own && cells(row) == cells(row + 1) && has_number(row + 1) &&
+      !at(row + 1, 0).empty() && !is_number(row + 1, 0) && !NamesStimuli(at(row + 1, 0))) {
+    return false;
+  }
+  if (own < usual_extent - 1) return true;
+  // Just one cell short, it may be R's header, unless a header follows.
+  const bool header_follows = !has_number(row + 1) && (own == 1 || has_number(rows() - 1));
+  return header_follows && (own < extent(row + 1) || own < usual_extent ||
+                            (separator_ == kSpaces && !has_number(row)));
+}
+
+void Sheet::DropPreamble(Importing& importing) {
+  auto& all = cells_.rows;
+  const auto is_comment = [&](const CellRow& row) {
+    const std::string_view first = cells_.Text(row.first_cell);
+    return first.starts_with("# ") || first.starts_with("##") ||
+           (first == "#" && (separator_ == kSpaces || row.extent == 1));
+  };
+  const int comments = static_cast<int>(std::ranges::find_if_not(all, is_comment) - all.begin());
+  std::optional<CellRow> header;
+  if (comments > 0 && comments < rows() && ParseNumber(at(comments, extent(comments) - 1), '.')) {
+    // numpy.savetxt writes its header as a comment.
+    header = all[comments - 1];
+    Cell& first = cells_.cells[header->first_cell];
+    if (first.size == 1) {
+      *header = {header->first_cell + 1, header->line, header->cells - 1, header->extent - 1};
+    } else {
+      first = {first.offset + uint64_t{2}, first.size - uint64_t{2}};
+    }
+    if (header->extent != extent(comments) || header->extent < 2) header.reset();
+  }
+  all.erase(all.begin(), all.begin() + comments);
+  if (header) all.insert(all.begin(), *header);
+  if (all.empty()) return;
+
+  // Empty columns before the table. Under a header, the first holds row names, if anything.
+  const auto starts_empty = [&](const CellRow& row) {
+    return row.cells > 1 && cells_.Text(row.first_cell).empty();
+  };
+  const bool labelled = std::ranges::any_of(RowTexts(0, 0, extent(0)), [](const std::string& cell) {
+    return !ParseNumber(cell, '.') && !ParseNumber(cell, ',');
+  });
+  while ((labelled || all.back().extent == all.front().extent) &&
+         std::ranges::all_of(all, starts_empty)) {
+    for (CellRow& row : all) row = {row.first_cell + 1, row.line, row.cells - 1, row.extent - 1};
+  }
+
+  std::vector<int> extents;
+  for (int row = rows() / 2; row < std::min(rows(), rows() / 2 + 1000); ++row)
+    extents.push_back(extent(row));
+  std::ranges::sort(extents);
+  int titles = 0;
+  while (titles < kMostTitleRows && IsTitle(titles, extents[extents.size() / 2])) ++titles;
+  if (titles == 0) return;
+  importing.Note("What stands before line ", line(titles), " was taken for a title.");
+  all.erase(all.begin(), all.begin() + titles);
+}
+
+absl::Status Sheet::ChooseDecimalMark(v1::DecimalMark wanted) {
+  decimal_mark_ = wanted == v1::DECIMAL_MARK_COMMA ? ',' : '.';
+  if (wanted || cells_.text.find(separator_ == ',' ? '"' : ',') == std::string::npos) {
+    return absl::OkStatus();
+  }
+  // One number that can be read in just one way settles it. Points are the rule.
+  bool comma = false;
+  absl::Status doubt;
+  for (int row = 0; row < rows(); ++row) {
+    for (int column = 0; column < extent(row); ++column) {
+      const std::string_view cell = at(row, column);
+      if (cell.find_first_of(comma ? "." : ".,") == cell.npos) continue;
+      const bool by_point = ParseNumber(cell, '.').has_value(),
+                 by_comma = ParseNumber(cell, ',').has_value();
+      if (by_point && !by_comma) return absl::OkStatus();
+      comma |= by_comma && !by_point;
+      if (doubt.ok() && by_point && GroupsThousands(cell, ',')) {
+        doubt =
+            BadInput("In line ", line(row), ", the comma of ", Quoted(cell),
+                     " could mark "
+                     "decimals or thousands. Use --decimal-mark comma or --decimal-mark point.");
+      }
+    }
+  }
+  if (!comma) return AtField("decimal_mark", doubt);
+  decimal_mark_ = ',';
+  return absl::OkStatus();
+}
+
+std::string Sheet::Text(int row, int column) const {
+  return std::string(TextOfCsvCell(at(row, column)));
+}
+
+std::vector<std::string> Sheet::RowTexts(int row, int first_column, int end_column) const {
+  std::vector<std::string> texts;
+  for (int column = first_column; column < end_column; ++column) texts.push_back(Text(row, column));
+  return texts;
+}
+
+std::vector<std::string> Sheet::ColumnTexts(int column, int first_row) const {
+  std::vector<std::string> texts;
+  for (int row = first_row; row < rows(); ++row) texts.push_back(Text(row, column));
+  return texts;
+}
+
+bool Sheet::IsLabel(int row, int column) const {
+  constexpr size_t kMostExactDigits = 15;
+  const std::string_view cell = at(row, column);
+  if (cell.size() > 1 && (cell[0] == '0' || cell.size() > kMostExactDigits) && IsDigits(cell))
+    return true;
+  return !Number(row, column);
+}
+
+absl::Status Sheet::NotANumber(int row, int column) const {
+  return BadInput("In line ", line(row), ", column ", column + 1, ", ", Quoted(at(row, column)),
+                  " is not a number. Correct it, or write NaN for a missing value.");
+}
+
+bool Sheet::HasShortHeader() const {
+  return rows() > 1 && !at(0, 0).empty() && extent(0) == width_ - 1 && cells(0) == cells(1) - 1 &&
+         cells(1) == cells(rows() - 1) && AreDistinct(ColumnTexts(0, 1));
+}
+
+absl::StatusOr<Columned> NameColumns(const Sheet& sheet, bool has_header) {
+  const bool short_header = has_header && sheet.HasShortHeader();
+  const int expected = sheet.cells(0) + short_header;
+  const int needed = std::min(expected, sheet.width());
+  for (int row = 1; row < sheet.rows(); ++row) {
+    if (sheet.cells(row) >= needed && sheet.extent(row) <= expected) continue;
+    return BadInput("Line ", sheet.line(row), " has ", sheet.cells(row), " cells, but line ",
+                    sheet.line(0), " has ", sheet.cells(0), ". ",
+                    sheet.cells(row) < needed
+                        ? "Is the file cut short? Give each row all its cells."
+                        : "Put quotes around a cell that holds the separator.");
+  }
+  Columned columns = {has_header, std::vector<std::string>(short_header)};
+  for (int column = 0; column < sheet.width() - short_header; ++column) {
+    std::string name = has_header ? sheet.Text(0, column) : "";
+    if (name.starts_with("Unnamed: ")) name.clear();  // What pandas calls an unnamed column.
+    columns.names.push_back(std::move(name));
+  }
+  return columns;
+}
+
+absl::StatusOr<int> ColumnNamed(const Columned& columns, std::string_view name) {
+  const std::vector<std::string>& names = columns.names;
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    found =
+        std::ranges::find_if(names, [&](auto& each) { return absl::EqualsIgnoreCase(each, name); });
+  }
+  if (found != names.end()) return found - names.begin();
+  if (int number; absl::SimpleAtoi(name, &number) && number >= 1 && number <= std::ssize(names)) {
+    return number - 1;
+  }
+  return BadInput("It has no column ", Quoted(name), ".", DidYouMean(name, names),
+                  columns.first_row > 0 ? " Its columns are " + QuotedList(names) + "."
+                                        : " It has no header, so give a number from 1.");
+}
+
+absl::StatusOr<bool> HasHeaderOverNumbers(const Sheet& sheet, Importing& importing) {
+  if (importing.request.header()) return importing.request.header() == v1::HEADER_YES;
+  const int last = sheet.rows() - 1;
+  if (sheet.width() == 1) return !sheet.Number(0, 0);
+  int labels = 0, numbers = 0, whole = 0, whole_below = 0;
+  for (int column = 1; column < sheet.extent(0); ++column) {
+    if (sheet.IsLabel(last, column) && last > 0) continue;
+    const bool label = sheet.IsLabel(0, column);
+    labels += label;
+    numbers += !label;
+    whole += !label && IsDigits(sheet.at(0, column));
+    whole_below += IsDigits(sheet.at(1, column));
+  }
+  const std::string_view corner = sheet.at(0, 0);
+  const bool corner_stands_out = corner.empty() || (sheet.IsLabel(0, 0) && !sheet.IsLabel(last, 0));
+  // One text among numbers is a typing error, not a header.
+  if (labels > 0)
+    return labels >= numbers || (sheet.IsLabel(0, 0) && whole == numbers) || corner.empty();
+  if (last == 0) return false;
+  if (sheet.HasShortHeader() || IsOneOf(corner, "id stimulus stimuli participant subject") ||
+      (corner_stands_out &&
+       (NamesStimuli(corner) ||
+        (whole == numbers && AreDistinct(sheet.RowTexts(0, 1, sheet.extent(0))))))) {
+    return true;
+  }
+  // pandas numbers the columns from 0.
+  const std::vector<std::string> first = sheet.RowTexts(0, sheet.IsLabel(0, 0), sheet.extent(0));
+  if (first.size() < 2 || !(CountFrom(first, 0) || (first.size() > 3 && CountFrom(first, 1))))
+    return false;
+  if (whole_below == 0) {
+    importing.Note("Line ", sheet.line(0),
+                   " only numbers the columns, and was taken for a header.");
+    return true;
+  }
+  if (first.size() < 5 || first[0] != "0") return false;
+  return AtField("header", BadInput("Line ", sheet.line(0),
+                                    " counts from 0, and could be a header "
+                                    "or values. Use --header yes or --header no."));
+}
+
+absl::StatusOr<std::vector<double>> ReadNumbers(const Sheet& sheet, int first_row,
+                                                const std::vector<int>& columns, Context& context) {
+  const int64_t rows = sheet.rows() - first_row, width = std::ssize(columns);
+  RETURN_IF_ERROR(context.RequireMemory(1.0 * rows * width * sizeof(double), "Its matrix"));
+  std::vector<double> values(rows * width);
+  const int64_t step = 1 + 20000 / std::max<int64_t>(width, 1);
+  RETURN_IF_ERROR(context.ParallelFor((rows + step - 1) / step, [&](int64_t block, int) {
+    for (int64_t row = block * step; row < std::min(rows, (block + 1) * step); ++row) {
+      for (int64_t i = 0; i < width; ++i) {
+        const std::optional<double> value = sheet.Number(first_row + row, columns[i]);
+        if (!value) return sheet.NotANumber(first_row + row, columns[i]);
+        values[row * width + i] = *value;
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return values;
+}
+
+}  // namespace likeness::store

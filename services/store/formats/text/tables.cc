@@ -1,0 +1,274 @@
+#include "services/store/formats/text/tables.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/strip.h"
+#include "common/data/array.h"
+#include "common/data/natural_order.h"
+#include "common/errors/wording.h"
+#include "services/store/formats/files.h"
+#include "services/store/formats/labels.h"
+#include "services/store/formats/names.h"
+#include "services/store/formats/text/sheet.h"
+
+namespace likeness::store {
+namespace {
+
+constexpr int kNoColumn = -1;
+
+// The unnamed first column in which R and pandas number the rows.
+bool IsRowIndex(const Sheet& sheet, const Columned& columns, int column) {
+  if (columns.first_row == 0 || !columns.names[column].empty() || sheet.width() < 2 || column > 1)
+    return false;
+  const std::vector<std::string> texts = sheet.ColumnTexts(column, columns.first_row);
+  return CountFrom(texts, 0) || CountFrom(texts, 1);
+}
+
+bool IsBlank(const Sheet& sheet, int column) {
+  for (int row = 0; row < sheet.rows(); ++row) {
+    if (!sheet.at(row, column).empty()) return false;
+  }
+  return true;
+}
+
+// The columns that hold something, other than row numbers.
+std::vector<int> UsedColumns(const Sheet& sheet, const Columned& columns) {
+  std::vector<int> used;
+  for (int column = 0; column < sheet.width(); ++column) {
+    const bool blank =
+        columns.first_row > 0 && columns.names[column].empty() && IsBlank(sheet, column);
+    if (!blank && !IsRowIndex(sheet, columns, column)) used.push_back(column);
+  }
+  return used;
+}
+
+// Numbers, if every cell is one or is missing.
+v1::Column TypedColumn(const Sheet& sheet, const Columned& columns, int column,
+                       Importing& importing) {
+  v1::Column typed;
+  typed.set_name(columns.names[column].empty() ? absl::StrCat("column", column + 1)
+                                               : columns.names[column]);
+  int labels = 0, numbers = 0, first_label = 0;
+  for (int row = columns.first_row; row < sheet.rows(); ++row) {
+    if (sheet.IsLabel(row, column)) {
+      if (labels++ == 0) first_label = row;
+    } else {
+      numbers += !IsMissing(sheet.at(row, column));
+      if (labels == 0) typed.add_numbers(*sheet.Number(row, column));
+    }
+  }
+  if (labels == 0) return typed;
+  if (numbers > labels && !sheet.Number(first_label, column)) {
+    importing.Note("The column ", Quoted(typed.name()), " was read as text, as line ",
+                   sheet.line(first_label), " holds ", Quoted(sheet.at(first_label, column)), ".");
+  }
+  typed.clear_numbers();
+  for (int row = columns.first_row; row < sheet.rows(); ++row) {
+    typed.add_texts(IsMissing(sheet.at(row, column)) ? "" : sheet.Text(row, column));
+  }
+  return typed;
+}
+
+absl::StatusOr<Columns> TypedColumns(const Sheet& sheet, const Columned& columns,
+                                     const std::vector<int>& chosen, Importing& importing) {
+  // A text takes several times its length as a string of its own.
+  constexpr double kBytesPerCell = 64;
+  RETURN_IF_ERROR(
+      importing.context.RequireMemory(kBytesPerCell * sheet.rows() * chosen.size(), "The table"));
+  Columns typed;
+  for (const int column : chosen) {
+    RETURN_IF_ERROR(importing.context.KeepGoing());
+    *typed.Add() = TypedColumn(sheet, columns, column, importing);
+  }
+  return typed;
+}
+
+absl::StatusOr<std::vector<std::string>> ReadIds(const Sheet& sheet, int first_row, int column) {
+  std::vector<std::string> ids = sheet.ColumnTexts(column, first_row);
+  for (std::string& id : ids) id = StimulusId(id);
+  const std::vector<int> first = IndicesOf(ids, ids);
+  for (int i = 0; i < std::ssize(ids); ++i) {
+    if (ids[i].empty()) return BadInput("Line ", sheet.line(first_row + i), " has no stimulus id.");
+    if (first[i] != i) {
+      return BadInput("Lines ", sheet.line(first_row + first[i]), " and ",
+                      sheet.line(first_row + i), " both have the id ", Quoted(ids[i]),
+                      ". Make the ids distinct, or name their column with --id-column.");
+    }
+  }
+  return ids;
+}
+
+// The column that the request names; else the first, one of file names, or one whose name says so.
+absl::StatusOr<std::optional<int>> FindIdColumn(const Sheet& sheet, const Columned& columns,
+                                                const std::vector<int>& used,
+                                                Importing& importing) {
+  const std::string& wanted = importing.request.id_column();
+  if (wanted == "none") return kNoColumn;
+  if (!wanted.empty()) {
+    const absl::StatusOr<int> column = ColumnNamed(columns, wanted);
+    RETURN_IF_ERROR(AtField("id_column", column.status()));
+    return *column;
+  }
+  const auto distinct = [&](int column) {
+    return AreDistinct(sheet.ColumnTexts(column, columns.first_row));
+  };
+  const auto named = [&](int column) {
+    return NamesStimuli(columns.names[column]) && distinct(column);
+  };
+  const auto files = [&](int column) {
+    return IsImageName(sheet.at(columns.first_row, column)) && distinct(column);
+  };
+  if (named(used[0]) || files(used[0])) return used[0];
+  auto found = std::ranges::find_if(used, files);
+  if (found == used.end()) found = std::ranges::find_if(used, named);
+  if (found == used.end()) return std::nullopt;
+  importing.Note("The stimulus ids are those in column ", *found + 1, ".");
+  return *found;
+}
+
+// Whole numbers in the first column, each once, may be ids or a feature.
+bool MayBeNumberedIds(const Sheet& sheet, const Columned& columns, const std::vector<int>& used) {
+  std::vector<std::string> texts = sheet.ColumnTexts(used[0], columns.first_row);
+  if (used.size() < 2 || texts.size() < 3 || !std::ranges::all_of(texts, IsDigits) ||
+      !AreDistinct(texts)) {
+    return false;
+  }
+  std::ranges::sort(texts, NaturalLess);
+  if (texts.size() >= 5 && (CountFrom(texts, 0) || CountFrom(texts, 1))) return true;
+  return !std::ranges::all_of(
+      sheet.ColumnTexts(used[1], columns.first_row),
+      [](const std::string& text) { return IsDigits(absl::StripPrefix(text, "-")); });
+}
+
+int CountLabels(const Sheet& sheet, int first_row, int column) {
+  int labels = 0;
+  for (int row = first_row; row < sheet.rows(); ++row) labels += sheet.IsLabel(row, column);
+  return labels;
+}
+
+bool HasHeaderOverIds(const Sheet& sheet, Importing& importing) {
+  if (importing.request.header()) return importing.request.header() == v1::HEADER_YES;
+  if (sheet.width() == 1) {
+    // "image", "word" or "name" may as well be the first of a list of words.
+    const bool unlike_the_rest =
+        std::ranges::all_of(sheet.ColumnTexts(0, 1), [](const std::string& id) {
+          return IsImageName(id) || id.find_first_of("0123456789") != id.npos;
+        });
+    return sheet.rows() > 1 &&
+           (IsOneOf(sheet.at(0, 0), "id ids stimulus stimuli stimulus_id filename file_name") ||
+            (unlike_the_rest && (NamesStimuli(sheet.at(0, 0)) || sheet.at(0, 0) == "x")));
+  }
+  if (sheet.at(0, 0).empty() || NamesStimuli(sheet.at(0, 0))) return true;
+  for (int column = 0; column < sheet.extent(0); ++column) {
+    if (IsImageName(sheet.at(0, column)) ||
+        (!sheet.at(0, column).empty() && sheet.Number(0, column)))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Data> ImportTable(Importing& importing) {
+  ASSIGN_OR_RETURN(const std::vector<DataFile> files, DataFiles(importing));
+  RETURN_IF_ERROR(CheckIsOneFile(files, "A table's rows"));
+  return importing.InFile(files[0].file->path(), [&]() -> absl::StatusOr<v1::Data> {
+    ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(*files[0].file, importing));
+    bool has_header = importing.request.header() == v1::HEADER_YES;
+    for (int column = 0; column < sheet.width() && !importing.request.header(); ++column) {
+      has_header |= !sheet.Number(0, column) || (column == 0 && sheet.at(0, 0).empty());
+    }
+    ASSIGN_OR_RETURN(const Columned columns, NameColumns(sheet, has_header));
+    v1::Data data;
+    ASSIGN_OR_RETURN(*data.mutable_table()->mutable_columns(),
+                     TypedColumns(sheet, columns, UsedColumns(sheet, columns), importing));
+    return data;
+  });
+}
+
+absl::StatusOr<v1::StimulusSet> ReadStimulusTable(const v1::File& file, Importing& importing) {
+  // An id in a plain list may hold spaces and commas.
+  absl::StatusOr<Sheet> read = Sheet::Read(file, importing);
+  const bool is_table =
+      read.ok() && (importing.request.separator() || read->separator() == '\t' ||
+                    (read->width() > 1 && NamesStimuli(read->at(0, 0)) &&
+                     (read->separator() != kSpaces || read->at(0, 0) != read->at(1, 0))));
+  if (!is_table && (!IsOneOf(Extension(file.path()), "csv tsv") ||
+                    (read.ok() && read->separator() == kSpaces))) {
+    read = Sheet::Read(file, importing, kNoSeparator);
+  }
+  ASSIGN_OR_RETURN(const Sheet sheet, std::move(read));
+  ASSIGN_OR_RETURN(const Columned columns, NameColumns(sheet, HasHeaderOverIds(sheet, importing)));
+  std::vector<int> used = UsedColumns(sheet, columns);
+  if (sheet.rows() == columns.first_row || used.empty()) return BadInput("It lists no stimuli.");
+  ASSIGN_OR_RETURN(const std::optional<int> found, FindIdColumn(sheet, columns, used, importing));
+  if (found == kNoColumn) return AtField("id_column", BadInput("Stimuli need a column of ids."));
+  const int id_column = found.value_or(used[0]);
+  ASSIGN_OR_RETURN(const auto ids, ReadIds(sheet, columns.first_row, id_column));
+  std::erase(used, id_column);
+  v1::StimulusSet set;
+  set.mutable_ids()->Add(ids.begin(), ids.end());
+  ASSIGN_OR_RETURN(*set.mutable_attributes(), TypedColumns(sheet, columns, used, importing));
+  return set;
+}
+
+absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing& importing) {
+  ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(file, importing));
+  ASSIGN_OR_RETURN(const bool has_header, HasHeaderOverNumbers(sheet, importing));
+  ASSIGN_OR_RETURN(const Columned columns, NameColumns(sheet, has_header));
+  const int first_row = columns.first_row, stimuli = sheet.rows() - first_row;
+  const std::vector<int> used = UsedColumns(sheet, columns);
+  if (stimuli == 0 || used.empty()) return BadInput("It has a header, but no values.");
+
+  ASSIGN_OR_RETURN(std::optional<int> id_column, FindIdColumn(sheet, columns, used, importing));
+  const std::string& first_name = columns.names[used[0]];
+  const bool numbered_units = IsOneOf(first_name, "unit1 v1 0");
+  if (!id_column &&
+      (2 * CountLabels(sheet, first_row, used[0]) > stimuli || NamesStimuli(first_name) ||
+       (has_header && first_name.empty()) ||
+       (CountLabels(sheet, first_row, used[0]) > 0 && MayBeNumberedIds(sheet, columns, used)))) {
+    id_column = used[0];
+  }
+  if (!id_column && !numbered_units && MayBeNumberedIds(sheet, columns, used)) {
+    return AtField("id_column", BadInput("Column ", used[0] + 1,
+                                         " holds distinct whole numbers, which "
+                                         "could be ids or a feature. Use --id-column ",
+                                         used[0] + 1, " or --id-column none."));
+  }
+  std::vector<int> units, attributes;
+  std::vector<std::string> unit_names, attribute_names;
+  for (const int column : used) {
+    if (column == id_column) continue;
+    const bool text = has_header && !sheet.Number(first_row, column) &&
+                      2 * CountLabels(sheet, first_row, column) > stimuli;
+    (text ? attributes : units).push_back(column);
+    (text ? attribute_names : unit_names).push_back(columns.names[column]);
+  }
+  if (units.empty()) return BadInput("It has no column of numbers.");
+  if (!AreDistinct(unit_names) || std::ranges::count(unit_names, "") > 0 ||
+      CountFrom(unit_names, 0) || CountFrom(unit_names, 1, "V") ||
+      CountFrom(unit_names, 1, "unit")) {
+    unit_names.clear();
+  }
+
+  LabelledTensor features;
+  ASSIGN_OR_RETURN(std::vector<double> values,
+                   ReadNumbers(sheet, first_row, units, importing.context));
+  features.tensor = TensorOf(std::move(values), {stimuli, std::ssize(units)});
+  std::vector<std::string> ids;
+  if (id_column.value_or(kNoColumn) != kNoColumn && !importing.request.ignore_ids()) {
+    ASSIGN_OR_RETURN(ids, ReadIds(sheet, first_row, *id_column));
+  }
+  features.dimensions = {MakeDimension(kStimulusDimension, stimuli, ids),
+                         MakeDimension(kUnitDimension, std::ssize(units), unit_names)};
+  ASSIGN_OR_RETURN(*features.dimensions[0].mutable_attributes(),
+                   TypedColumns(sheet, columns, attributes, importing));
+  if (!attributes.empty()) {
+    importing.Note(
+        "These columns hold text, and were kept as attributes: ", QuotedList(attribute_names), ".");
+  }
+  return features;
+}
+
+}  // namespace likeness::store
