@@ -44,9 +44,16 @@ bool IsListening(const fs::path& path) {
   return connected;
 }
 
-// Empty once the process has gone, even if its parent has not yet reaped it.
-std::string CommandLineOf(int64_t process) {
-  return ReadSmallFile(absl::StrCat("/proc/", process, "/cmdline")).value_or("");
+// Empty if there is no such process.
+std::string ProcessFile(int64_t process, std::string_view name) {
+  return ReadSmallFile(absl::StrCat("/proc/", process, "/", name)).value_or("");
+}
+
+// A zombie has: it holds nothing, and in a container nobody may ever reap it.
+bool HasGone(int64_t process) {
+  const std::string status = ProcessFile(process, "status");
+  return status.empty() ||
+         (absl::StrContains(status, "State:\tZ") && absl::StrContains(status, "Threads:\t1\n"));
 }
 
 absl::Status MakeHome(const fs::path& home) {
@@ -111,7 +118,7 @@ absl::Status StopAndWait(const Client& client, int64_t process, bool only_if_idl
   }
   ProgressBar bar(ProgressBar::Unit::kCount);
   for (const absl::Time deadline = absl::Now() + kWaitForProcess; absl::Now() < deadline;) {
-    if (CommandLineOf(process).empty()) return absl::OkStatus();
+    if (HasGone(process)) return absl::OkStatus();
     RETURN_IF_ERROR(KeepGoing());
     bar.Show("Stopping the local server", 0, 0);
     absl::SleepFor(kPollInterval);
@@ -123,7 +130,7 @@ absl::Status StopAndWait(const Client& client, int64_t process, bool only_if_idl
 // Stops a background server that has no job. `who` starts the refusal.
 absl::Status StopIfSpare(const Client& client, const v1::Server& server, std::string_view who) {
   const std::string subject = absl::StrCat(who, " (process ", server.process_id(), ")");
-  const std::string command_line = CommandLineOf(server.process_id());
+  const std::string command_line = ProcessFile(server.process_id(), "cmdline");
   if (!command_line.empty() && !absl::StrContains(command_line, kIdleFlag)) {
     return absl::FailedPreconditionError(
         subject + " is running in the foreground. End it first with `likeness stop`.");

@@ -72,7 +72,8 @@ std::vector<std::string> LabelChoices(const DataArgument& argument) {
   if (!argument.label.empty()) return {argument.label};
   if (argument.path.empty()) return {argument.name};
   const fs::path full = FullPath(argument.path);
-  const std::string stem = fs::is_regular_file(full) ? full.stem() : full.filename();
+  std::error_code ignored;
+  const std::string stem = fs::is_regular_file(full, ignored) ? full.stem() : full.filename();
   const std::string variable = argument.variable.empty() ? "" : ":" + argument.variable;
   std::vector<std::string> choices =
       BehindFolders(full, {stem + variable, full.filename().native() + variable});
