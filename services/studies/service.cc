@@ -23,10 +23,10 @@ void NoteReuse(const Plan& plan, std::span<const v1::Result> results, v1::Result
 }
 
 absl::StatusOr<v1::Result> RunStudy(const v1::RunStudyRequest& request, Context& context) {
-  ASSIGN_OR_RETURN(Plan plan, PlanStudy(request.study(), request.file_name(), &request.uploads()));
-  ASSIGN_OR_RETURN(const std::vector<v1::Result> results, RunSteps(plan, context.subjobs()));
-  ASSIGN_OR_RETURN(v1::Result report, WriteReport(request.study(), plan, results, context));
-  NoteReuse(plan, results, report);
+  ASSIGN_OR_RETURN(const FinishedStudy study, RunSteps(request, context.subjobs()));
+  ASSIGN_OR_RETURN(v1::Result report,
+                   WriteReport(request.study(), study.plan, study.results, context));
+  NoteReuse(study.plan, study.results, report);
   return report;
 }
 

@@ -65,7 +65,7 @@ def test_paths_leave_out_steps_and_variables(server):
         data: people
         models:
           pixels: pixels
-          Early: &early {model: resnet50, layer: [layer1, layer2]}
+          Early: &early {model: resnet50, layer: [stage1, stage2]}
           Other: {<<: *early, model: networks/mine}
           Published: {rdm: "models.mat:Models"}
         steps:

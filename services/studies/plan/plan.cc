@@ -7,7 +7,6 @@
 #include "common/errors/wording.h"
 #include "likeness/v1/formats.pb.h"
 #include "services/studies/plan/keys.h"
-#include "services/studies/plan/shorthand.h"
 #include "services/studies/plan/yaml_tree.h"
 
 namespace likeness::studies {
@@ -270,7 +269,8 @@ class Planner {
   std::map<std::pair<std::string, v1::Content>, int> imports_;
 };
 
-absl::Status ReadStudy(std::string_view text, const Uploads* uploads, Plan& plan) {
+absl::Status ReadStudy(std::string_view text, const Uploads* uploads, const LayerNames& all_layers,
+                       Plan& plan) {
   ASSIGN_OR_RETURN(const Node study, ParseYaml(text));
   if (study.kind != Node::kMapping) {
     return BadNode(study, "a study is made of lines such as data: people.mat");
@@ -283,7 +283,7 @@ absl::Status ReadStudy(std::string_view text, const Uploads* uploads, Plan& plan
     RETURN_IF_ERROR(Expect(entry, Node::kText, ""));
     (entry.key == "title" ? plan.title : plan.description) = entry.text;
   }
-  ASSIGN_OR_RETURN(std::vector<Node> steps, ExpandShorthand(study));
+  ASSIGN_OR_RETURN(std::vector<Node> steps, ExpandShorthand(study, all_layers));
   if (const Node* written = study.Find("steps")) {
     RETURN_IF_ERROR(Expect(*written, Node::kMapping, absl::StrCat("NAME: ", kStepExample)));
     steps.insert(steps.end(), written->children.begin(), written->children.end());
@@ -307,9 +307,9 @@ std::string Step::Name() const {
 std::string Plan::Place(int line) const { return absl::StrCat(file_name, ", line ", line); }
 
 absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
-                               const Uploads* uploads) {
+                               const Uploads* uploads, const LayerNames& all_layers) {
   Plan plan{.file_name = std::string(file_name), .title = std::string(file_name)};
-  const absl::Status status = ReadStudy(study, uploads, plan);
+  const absl::Status status = ReadStudy(study, uploads, all_layers, plan);
   if (!status.ok()) return AtField("study", BadInput(file_name, ", ", status.message()));
   return plan;
 }

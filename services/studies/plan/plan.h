@@ -10,6 +10,7 @@
 
 #include "common/api/commands.h"
 #include "likeness/v1/studies.pb.h"
+#include "services/studies/plan/shorthand.h"
 
 namespace likeness::studies {
 
@@ -61,6 +62,6 @@ using Uploads = google::protobuf::RepeatedPtrField<v1::StudyUpload>;
 // Errors name the file and line. With null `uploads`, it is not yet known which words are files:
 // the plan then serves for its paths only.
 absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
-                               const Uploads* uploads);
+                               const Uploads* uploads, const LayerNames& all_layers = {});
 
 }  // namespace likeness::studies

@@ -1,7 +1,7 @@
 #include "services/studies/plan/run_steps.h"
 
-#include <algorithm>
 #include <deque>
+#include <set>
 
 #include "common/errors/wording.h"
 
@@ -26,8 +26,8 @@ absl::Status Connect(const Plan& plan, const Link& link, const v1::Result& sourc
   }
   return AtField(
       "study",
-      BadInput(plan.Place(link.line), ": the step ", Quoted(plan.steps[link.step].Name()),
-               " has no ", link.output.empty() ? "main output" : "output " + Quoted(link.output),
+      BadInput(plan.Place(link.line), ": the ", plan.steps[link.step].command(),
+               " step read here has no ", link.output.empty() ? "main output" : "output " + Quoted(link.output),
                ".", DidYouMean(link.output, names),
                names.empty() ? " It has only its main one: give the step's name alone."
                              : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + "."));
@@ -47,9 +47,9 @@ absl::Status FindStoredNames(const Plan& plan, Subjobs& jobs) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<v1::Result>> RunSteps(Plan& plan, Subjobs& jobs) {
+// Fills in the links as it goes. If `all_layers` is given, a link to every output of a step puts
+// their names there, and what depends on it is left undone.
+absl::StatusOr<std::vector<v1::Result>> RunPlan(Plan& plan, Subjobs& jobs, LayerNames* all_layers) {
   RETURN_IF_ERROR(FindStoredNames(plan, jobs));
   const int count = plan.steps.size();
   std::vector<v1::Result> results(count);
@@ -73,11 +73,43 @@ absl::StatusOr<std::vector<v1::Result>> RunSteps(Plan& plan, Subjobs& jobs) {
     RETURN_IF_ERROR(InStep(plan, plan.steps[index], result.status()));
     results[index] = *std::move(result);
     for (const auto& [reader, link] : readers[index]) {
+      if (all_layers && link->output == kEveryOutput) {
+        for (const v1::Output& output : results[index].outputs()) {
+          (*all_layers)[link->input->label()].push_back(output.name());
+        }
+        continue;
+      }
       RETURN_IF_ERROR(Connect(plan, *link, results[index]));
       if (--unfilled[reader] == 0) RETURN_IF_ERROR(start(reader));
     }
   }
   return results;
+}
+
+}  // namespace
+
+absl::StatusOr<FinishedStudy> RunSteps(const v1::RunStudyRequest& request, Subjobs& jobs) {
+  FinishedStudy study;
+  LayerNames all_layers;
+  const auto plan_and_run = [&](LayerNames* found) {
+    ASSIGN_OR_RETURN(study.plan, PlanStudy(request.study(), request.file_name(), &request.uploads(),
+                                           all_layers));
+    ASSIGN_OR_RETURN(study.results, RunPlan(study.plan, jobs, found));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(plan_and_run(&all_layers));
+  if (all_layers.empty()) return study;
+
+  // The second time round, the first time's results are reused.
+  std::set<std::string> computed;
+  for (const v1::Result& result : study.results) {
+    if (!result.cached()) computed.insert(result.provenance().key());
+  }
+  RETURN_IF_ERROR(plan_and_run(nullptr));
+  for (v1::Result& result : study.results) {
+    if (computed.contains(result.provenance().key())) result.set_cached(false);
+  }
+  return study;
 }
 
 }  // namespace likeness::studies

@@ -1,4 +1,4 @@
-// Runs a plan's steps as jobs.
+// Runs a study's steps as jobs.
 #pragma once
 
 #include <vector>
@@ -8,8 +8,12 @@
 
 namespace likeness::studies {
 
-// Starts each step as soon as those that it reads are done, having filled in its links. Returns a
-// Result for each step, or the first failure with its line and step.
-absl::StatusOr<std::vector<v1::Result>> RunSteps(Plan& plan, Subjobs& jobs);
+struct FinishedStudy {
+  Plan plan;
+  std::vector<v1::Result> results;  // One for each step; `cached` if from before this run.
+};
+
+// Starts each step as soon as those that it reads are done. A failure names its line and step.
+absl::StatusOr<FinishedStudy> RunSteps(const v1::RunStudyRequest& request, Subjobs& jobs);
 
 }  // namespace likeness::studies

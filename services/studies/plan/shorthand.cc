@@ -30,34 +30,48 @@ std::vector<std::string> ModelKeys() {
   return keys;
 }
 
+// The outputs of a network's `embed` step. An empty name is its main one.
+std::vector<std::string> OutputsOf(const Node& embed, const std::string& label,
+                                   const LayerNames& all_layers) {
+  if (all_layers.contains(label)) return all_layers.at(label);
+  std::vector<std::string> layers;
+  for (const Node& entry : embed.children) {
+    const FieldDescriptor* field = FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key);
+    if (field->number() != v1::EmbedRequest::kLayersFieldNumber) continue;
+    for (const Node& layer : ItemsOf(entry)) layers.push_back(layer.text);
+  }
+  if (std::ranges::count(layers, "all") > 0) return {std::string(kEveryOutput)};
+  return layers.size() > 1 ? layers : std::vector<std::string>{""};
+}
+
 // A network's entry holds the fields of `embed` and of `rdm`, side by side. Each of its layers
 // becomes a model; they share one pass, since equal steps are merged.
-absl::Status AddNetwork(const Node& model, std::vector<Node>& models) {
+absl::Status AddNetwork(const Node& model, const LayerNames& all_layers,
+                        std::vector<Node>& models) {
   Node embed = Mapping("embed", model.line);
   Node rdm = Mapping("rdm", model.line);
-  std::span<const Node> layers;
   for (const Node& entry : model.children) {
-    const FieldDescriptor* field = FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key);
-    (field ? embed : rdm).children.push_back(entry);
-    if (field && field->number() == v1::EmbedRequest::kLayersFieldNumber) layers = ItemsOf(entry);
+    const bool embeds = FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key) != nullptr;
+    (embeds ? embed : rdm).children.push_back(entry);
   }
-  if (models.size() + std::max<size_t>(1, layers.size()) > kMostModels) {
+  const std::vector<std::string> layers = OutputsOf(embed, model.key, all_layers);
+  if (models.size() + layers.size() > kMostModels) {
     return BadNode(model, "a study may have at most ", kMostModels, " models. Split it up.");
   }
-  rdm.children.push_back(Mapping("features", model.line, {embed}));
-  if (layers.size() <= 1) {
-    models.push_back(Mapping(model.key, model.line, {rdm}));
-    return absl::OkStatus();
-  }
-  for (const Node& layer : layers) {
-    Node of_layer = rdm;
-    of_layer.children.back().children.push_back(WithKey(kOutputKey, layer));
-    models.push_back(Mapping(absl::StrCat(model.key, " ", layer.text), model.line, {of_layer}));
+  for (const std::string& layer : layers) {
+    Node features = Mapping("features", model.line, {embed});
+    if (!layer.empty()) {
+      features.children.push_back({Node::kText, model.line, std::string(kOutputKey), layer});
+    }
+    const std::string label = layers.size() > 1 ? absl::StrCat(model.key, " ", layer) : model.key;
+    models.push_back(Mapping(label, model.line, {rdm}));
+    models.back().children[0].children.push_back(std::move(features));
   }
   return absl::OkStatus();
 }
 
-absl::Status AddModel(Node model, const Node* stimuli, std::vector<Node>& models) {
+absl::Status AddModel(Node model, const Node* stimuli, const LayerNames& all_layers,
+                      std::vector<Node>& models) {
   if (model.kind == Node::kText) model = Mapping(model.key, model.line, {WithKey("model", model)});
   RETURN_IF_ERROR(Expect(model, Node::kMapping, "{model: resnet50}"));
   for (const Node& entry : model.children) {
@@ -81,16 +95,17 @@ absl::Status AddModel(Node model, const Node* stimuli, std::vector<Node>& models
   if (!model.Find("stimuli") && !model.Find("features")) {
     return BadNode(model, Quoted(model.key), " needs stimuli. Add a line such as stimuli: images");
   }
-  if (model.Find("model")) return AddNetwork(model, models);
+  if (model.Find("model")) return AddNetwork(model, all_layers, models);
   models.push_back(Mapping(model.key, model.line, {WithKey("rdm", model)}));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Node> ExpandModels(const Node& listed, const Node* stimuli) {
+absl::StatusOr<Node> ExpandModels(const Node& listed, const Node* stimuli,
+                                  const LayerNames& all_layers) {
   Node models = Mapping("models", listed.line);
   if (listed.kind == Node::kMapping) {
     for (const Node& model : listed.children) {
-      RETURN_IF_ERROR(AddModel(model, stimuli, models.children));
+      RETURN_IF_ERROR(AddModel(model, stimuli, all_layers, models.children));
     }
     return models;
   }
@@ -98,7 +113,7 @@ absl::StatusOr<Node> ExpandModels(const Node& listed, const Node* stimuli) {
     if (id.text.empty()) {
       return BadNode(id, "give each model a line such as DINOv2: dinov2-small, with no dash.");
     }
-    RETURN_IF_ERROR(AddModel(WithKey(id.text, id), stimuli, models.children));
+    RETURN_IF_ERROR(AddModel(WithKey(id.text, id), stimuli, all_layers, models.children));
   }
   return models;
 }
@@ -123,7 +138,7 @@ std::vector<std::string> ShorthandKeys() {
   return {"stimuli", "data", "models", "evaluate", "compare"};
 }
 
-absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study) {
+absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const LayerNames& all_layers) {
   std::vector<Node> steps;
   if (!study.Find("models")) {
     for (const std::string& key : ShorthandKeys()) {
@@ -134,7 +149,8 @@ absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study) {
     }
     return steps;
   }
-  ASSIGN_OR_RETURN(const Node models, ExpandModels(*study.Find("models"), study.Find("stimuli")));
+  ASSIGN_OR_RETURN(const Node models,
+                   ExpandModels(*study.Find("models"), study.Find("stimuli"), all_layers));
   if (study.Find("data")) {
     ASSIGN_OR_RETURN(steps.emplace_back(), StepOf("evaluate", study, models));
   } else if (study.Find("evaluate") || !study.Find("compare")) {

@@ -60,14 +60,23 @@ std::vector<const v1::Column*> AllColumns(const v1::Table& table) {
   return {table.columns().pointer_begin(), table.columns().pointer_end()};
 }
 
-// Leaves out columns with nothing in them, such as the causes where every value is defined.
+// Those that the figure names, and any other texts in a row with an undefined value: its cause.
 std::vector<const v1::Column*> SummaryColumns(const v1::Output& output) {
+  const v1::Table& table = output.data().table();
   std::vector<const v1::Column*> columns;
+  std::set<int> undefined_rows;
   for (const std::string& name : output.figure().bars().summary_columns()) {
-    const v1::Column* column = FindColumn(output.data().table().columns(), name);
+    const v1::Column* column = FindColumn(table.columns(), name);
     if (!column) continue;
-    if (column->texts().empty() || !std::ranges::all_of(column->texts(), &std::string::empty)) {
-      columns.push_back(column);
+    columns.push_back(column);
+    for (int row = 0; row < column->numbers_size(); ++row) {
+      if (std::isnan(column->numbers(row))) undefined_rows.insert(row);
+    }
+  }
+  for (const v1::Column& column : table.columns()) {
+    if (column.texts().empty() || std::ranges::count(columns, &column) > 0) continue;
+    if (std::ranges::any_of(undefined_rows, [&](int row) { return !column.texts(row).empty(); })) {
+      columns.push_back(&column);
     }
   }
   return columns;

@@ -1,0 +1,85 @@
+"""The examples, on real pretrained networks."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import io, stats
+from scipy.spatial.distance import pdist, squareform
+
+from tests.support.report import Report, read_csv
+from tests.support.server import BIN, ROOT
+
+
+def rho_a(x, y):
+    x, y, n = stats.rankdata(x), stats.rankdata(y), len(x)
+    return 12 * (x - x.mean()) @ (y - y.mean()) / (n**3 - n)
+
+
+def test_demo_ends_with_a_report_on_simulated_participants(tmp_path):
+    # The demo must leave alone a server that the user has chosen.
+    chosen = {"PATH": f"{BIN}:{os.environ['PATH']}", "LIKENESS_SERVER": f"unix:{tmp_path}/none"}
+    command = [sys.executable, ROOT / "examples/demo/run.py", tmp_path]
+    printed = subprocess.check_output(command, env=os.environ | chosen, text=True)
+    path = Path(printed.splitlines()[-1])
+    assert path == tmp_path / "report/report.html"
+    report = Report(path.parent)
+    report.check_tables_equal_their_files()
+    assert "simulated participants" in report.text.strip().splitlines()[0]
+    scores = read_csv(path.parent / "tables/evaluate-participants.csv")
+    assert all(row["participant"].startswith("simulated-") for row in scores)
+    # The simulation weighs a drawing's kind most, which pretrained networks see.
+    models = {row["model"]: row for row in read_csv(path.parent / "tables/evaluate.csv")}
+    assert all(float(models[name]["p_corrected"]) < 0.01 for name in ("DINOv2", "ResNet-50"))
+
+
+def test_objects92_matches_its_files_scipy_and_rsatoolbox(server, shared_data, tmp_path):
+    data = shared_data / "mur92"
+    for name in ("images", "categories.csv", "92_behavRDMs.mat"):
+        (tmp_path / name).symlink_to(data / name)
+    study = shutil.copy(ROOT / "examples/objects92/study.yaml", tmp_path)
+    server.cli("run", study, "--out", tmp_path / "report")
+    Report(tmp_path / "report").check_tables_equal_their_files()
+    rows = {row["model"]: row for row in read_csv(tmp_path / "report/tables/evaluate.csv")}
+    assert set(rows) == {"DINOv2", "ResNet-50", "ViT", "Pixels", "Category"}
+
+    structs = io.loadmat(data / "92_behavRDMs.mat", simplify_cells=True)["rdms_behav_92"]
+    people = [squareform(each["RDM"], checks=False) for each in structs]
+    pixels = [np.ravel(Image.open(each)) for each in sorted((data / "images").iterdir())]
+    names = [row["category"] for row in read_csv(data / "categories.csv")]
+    categories = np.unique(names, return_inverse=True)[1][:, None]
+    models = {"Pixels": pdist(pixels, "correlation"), "Category": pdist(categories, "hamming")}
+    for name, rdm in models.items():
+        expected = np.mean([rho_a(each, rdm) for each in people])
+        assert float(rows[name]["mean"]) == pytest.approx(expected, abs=1e-6)
+    ceiling = json.loads((data / "expected.json").read_text())["measures"]["rho-a"]["ceiling"]
+    for end in ("lower", "upper"):
+        assert float(rows["ViT"][f"ceiling_{end}"]) == pytest.approx(ceiling[end], abs=1e-6)
+
+
+def test_each_layer_becomes_a_model_from_one_pass(server, tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "images").mkdir()
+    for number, image in enumerate(rng.integers(0, 256, (5, 8, 8, 3), dtype=np.uint8)):
+        Image.fromarray(image).save(tmp_path / f"images/{number}.png")
+    (tmp_path / "study.yaml").write_text("""
+        stimuli: images
+        models:
+          Two: {model: dinov2-small, layer: [block1, block2]}
+          All: {model: dinov2-small, layer: all}
+        compare: {measure: pearson, permutations: 0}
+    """)
+    server.cli("run", tmp_path / "study.yaml", "--out", tmp_path / "report")
+    steps = json.loads((tmp_path / "report/provenance.json").read_text())["steps"]
+    two, every = [step["outputs"] for step in steps if step["method"].endswith("Embed")]
+    assert len(two) == 2 and len(every) >= 12
+    rows = read_csv(tmp_path / "report/tables/compare.csv")
+    alike = {row["b"]: float(row["value"]) for row in rows if row["a"] == "Two block1"}
+    assert set(alike) == {"Two block2", *(f"All {output['name']}" for output in every)}
+    assert [name for name, r in alike.items() if r > 1 - 1e-9] == ["All block1"]
