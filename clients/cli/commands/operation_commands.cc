@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/shorthands.h"
 #include "clients/cli/connection/jobs.h"
@@ -12,7 +14,6 @@ namespace {
 
 namespace longrunning = google::longrunning;
 
-constexpr int kPageSize = 1000;
 constexpr int kRecentJobs = 20;
 
 absl::StatusOr<Operation> GetOperation(Connection& connection, const std::string& name) {
@@ -43,29 +44,33 @@ std::string JobsText(const std::vector<Operation>& operations) {
   return Aligned(std::move(columns));
 }
 
-// Adds the newest jobs that pass the filter, or all of them.
-absl::Status AddJobs(Connection& connection, std::string_view filter, bool all,
-                     std::vector<Operation>& operations) {
+// Visits the jobs that pass the filter, newest first, for as long as `visit` returns true.
+absl::Status ForEachJob(Connection& connection, std::string_view filter,
+                        absl::FunctionRef<bool(const Operation&)> visit) {
   longrunning::ListOperationsRequest request;
   request.set_filter(filter);
-  request.set_page_size(all ? kPageSize : kRecentJobs);
   do {
     ASSIGN_OR_RETURN(const auto page,
                      connection.Call<longrunning::ListOperationsResponse>(request));
-    operations.insert(operations.end(), page.operations().begin(), page.operations().end());
+    if (!std::ranges::all_of(page.operations(), visit)) break;
     request.set_page_token(page.next_page_token());
-  } while (all && !request.page_token().empty());
+  } while (!request.page_token().empty());
   return absl::OkStatus();
 }
 
 absl::Status List(const Arguments& arguments, Connection& connection) {
   connection.AcceptAnyBuild();
   std::vector<Operation> operations;
-  if (arguments.Has("all")) {
-    RETURN_IF_ERROR(AddJobs(connection, "", /*all=*/true, operations));
-  } else {
-    RETURN_IF_ERROR(AddJobs(connection, "done=false", /*all=*/true, operations));
-    RETURN_IF_ERROR(AddJobs(connection, "done=true", /*all=*/false, operations));
+  const bool all = arguments.Has("all");
+  RETURN_IF_ERROR(ForEachJob(connection, all ? "" : "done=false", [&](const Operation& each) {
+    operations.push_back(each);
+    return true;
+  }));
+  if (const size_t most = operations.size() + kRecentJobs; !all) {
+    RETURN_IF_ERROR(ForEachJob(connection, "done=true", [&](const Operation& each) {
+      if (MetadataOf(each).parent().empty()) operations.push_back(each);
+      return operations.size() < most;
+    }));
   }
   if (arguments.Has("json")) {
     Print(ToJson(operations));
@@ -102,7 +107,7 @@ std::vector<Command> OperationCommands() {
   return {
       {.name = "jobs ls",
        .summary = "Lists the unfinished jobs, and the last 20 that ended.",
-       .flags = {{"all", "", "List every job."}, JsonFlag()},
+       .flags = {{"all", "", "List every job, with the finished steps of studies."}, JsonFlag()},
        .examples = {{"See how far a detached job has come", "jobs ls"}},
        .run = List},
       {.name = "jobs wait",

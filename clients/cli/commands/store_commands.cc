@@ -13,6 +13,7 @@ namespace likeness::cli {
 namespace {
 
 constexpr int kPageSize = 1000;
+constexpr size_t kLongestRequest = 1600;
 
 absl::StatusOr<std::vector<v1::Item>> ListItems(Connection& connection, bool all_versions) {
   v1::ListItemsRequest request;
@@ -59,11 +60,15 @@ absl::Status List(const Arguments& arguments, Connection& connection) {
 }
 
 std::string ProvenanceText(const v1::Provenance& provenance) {
+  // An import's request lists every chunk of every file.
+  std::string request = provenance.request();
+  if (request.size() > kLongestRequest) {
+    request = request.substr(0, request.rfind(',', kLongestRequest / 4)) + ", ... (see --json)";
+  }
   return "\nProvenance\n" +
-         Aligned(
-             {{{"  method", "  request", "  build", "  device", "  precision", "  computed"}},
-              {{provenance.method(), provenance.request(), provenance.build(), provenance.device(),
-                provenance.precision(), LocalTime(provenance.create_time())}}});
+         Aligned({{{"  method", "  request", "  build", "  device", "  precision", "  computed"}},
+                  {{provenance.method(), request, provenance.build(), provenance.device(),
+                    provenance.precision(), LocalTime(provenance.create_time())}}});
 }
 
 absl::Status Show(const Arguments& arguments, Connection& connection) {

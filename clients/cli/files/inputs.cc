@@ -1,6 +1,6 @@
 #include "clients/cli/files/inputs.h"
 
-#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "clients/cli/connection/jobs.h"
 #include "clients/cli/files/data_argument.h"
 #include "clients/cli/terminal/text.h"
@@ -10,8 +10,10 @@ namespace likeness::cli {
 namespace {
 
 // The server knows a file only by its base name, and a folder by none.
-std::string_view PlaceUnlessNamed(std::string_view path, std::string_view message) {
-  return absl::StrContains(message, path) ? "" : path;
+std::string AboutPath(const std::filesystem::path& path, std::string_view message) {
+  absl::ConsumePrefix(&message, path.filename().native() + ": ");
+  if (message.starts_with(path.native())) return std::string(message);
+  return absl::StrCat(path.native(), ": ", message);
 }
 
 absl::StatusOr<v1::Result> RunImport(Connection& connection, v1::ImportRequest& request) {
@@ -101,11 +103,10 @@ absl::Status Inputs::Send(Connection& connection) {
   for (Import& import : imports_) {
     const absl::StatusOr<v1::Result> result = RunImport(connection, import.request);
     if (!result.ok()) {
-      return Within(PlaceUnlessNamed(import.path, result.status().message()), result.status());
+      return {result.status().code(), AboutPath(import.path, result.status().message())};
     }
     for (const std::string& note : result->notes()) {
-      const std::string_view place = PlaceUnlessNamed(import.path, note);
-      Tell(absl::StrCat("Note: ", place, place.empty() ? "" : ": ", note));
+      Tell("Note: " + Printable(AboutPath(import.path, note)));
     }
     import.input->set_digest(result->outputs(0).digest());
   }

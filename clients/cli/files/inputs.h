@@ -27,7 +27,7 @@ class Inputs {
 
  private:
   struct Import {
-    std::string path;
+    std::filesystem::path path;
     v1::Input* input;
     v1::ImportRequest request;
   };

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "clients/cli/files/data_argument.h"
 #include "clients/cli/files/download.h"
 #include "clients/cli/results/json.h"
@@ -35,7 +36,6 @@ v1::ExportRequest ExportOf(std::string_view digest, std::string_view format) {
 absl::Status TryFormat(Connection& connection, std::string_view format, Writes writes) {
   v1::ExportRequest request;
   request.set_format(format);
-  request.mutable_data()->set_label("the result");
   v1::Data& sample = *request.mutable_data()->mutable_value();
   if (writes == Writes::kTable) {
     v1::Column& column = *sample.mutable_table()->add_columns();
@@ -46,7 +46,12 @@ absl::Status TryFormat(Connection& connection, std::string_view format, Writes w
     sample.mutable_array()->add_values(1);
   }
   v1::ExportResponse ignored;
-  return connection.Receive(request, ignored, absl::OkStatus);
+  const absl::Status status = connection.Receive(request, ignored, absl::OkStatus);
+  if (FieldAtFault(status) != "format") return status;
+  // The refusal describes the sample, and then gives the remedy.
+  const std::vector<std::string_view> sentences = absl::StrSplit(status.message(), ". ");
+  return BadInput("--out: The result cannot be written as ", Quoted(format), ". ",
+                  sentences.back());
 }
 
 bool IsFolderOfFiles(const v1::Result& result) {
@@ -93,6 +98,7 @@ void TellWritten(const std::vector<std::string>& files, const fs::path& out) {
 absl::Status PrintOutputs(Connection& connection, const v1::Result& result) {
   const bool has_main = std::ranges::count(result.outputs(), "", &v1::Output::name) > 0;
   std::vector<std::string> others;
+  bool is_partial = false;
   for (const v1::Output& output : result.outputs()) {
     if (has_main && !output.name().empty()) {
       others.push_back(output.name());
@@ -105,12 +111,14 @@ absl::Status PrintOutputs(Connection& connection, const v1::Result& result) {
       Print(TableText(output.data().table(), output.figure().bars()));
       continue;
     }
+    is_partial |= output.item().empty();
     ASSIGN_OR_RETURN(const std::string preview,
                      Preview(connection, output.data(), output.digest()));
     Print(absl::StrCat(has_main ? "" : Printable(output.name()) + ": ",
                        Printable(Summarise(output.data())), "\n", preview));
   }
-  if (!result.finding().empty()) Print("\n" + Wrapped(result.finding()) + "\n");
+  if (!result.finding().empty()) Print("\n" + Paragraph(result.finding()));
+  if (is_partial) Tell("Add --out FILE or --json for all of it.");
   if (!others.empty()) Tell("With --out or --json you also get: " + absl::StrJoin(others, ", "));
   return absl::OkStatus();
 }
@@ -127,7 +135,7 @@ absl::Status CheckOut(Connection& connection, const fs::path& out, Writes writes
     return BadInput("--out: ", Quoted(out.native()),
                     " needs an extension to pick the format, such as .csv.");
   }
-  return Within("--out", TryFormat(connection, format, writes));
+  return TryFormat(connection, format, writes);
 }
 
 absl::Status Deliver(Connection& connection, const v1::Result& result, const Delivery& delivery) {
@@ -141,7 +149,7 @@ absl::Status Deliver(Connection& connection, const v1::Result& result, const Del
   } else if (delivery.out.empty() && !folder) {
     RETURN_IF_ERROR(PrintOutputs(connection, result));
   } else if (!result.finding().empty()) {
-    Print(Wrapped(result.finding()) + "\n");
+    Print(Paragraph(result.finding()));
   }
 
   for (const std::string& note : result.notes()) Tell("Note: " + Printable(note));

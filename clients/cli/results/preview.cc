@@ -24,7 +24,7 @@ constexpr size_t kPreviewLabels = 5;
 std::string Rounded(double value) {
   if (std::isnan(value)) return "-";
   const double size = std::abs(value);
-  if (size != 0 && (size < 1e-3 || size >= 1e9)) return absl::StrFormat("%.1e", value);
+  if (size != 0 && (size < 0.95e-4 || size >= 1e9)) return absl::StrFormat("%.1e", value);
   return absl::StrFormat("%.*f", size < 1e3 ? 4 : 1, value);
 }
 
@@ -126,13 +126,13 @@ class Corner {
   std::string Caption() const {
     const int64_t shown = stimuli_ > 0 ? PairCount(rows_) : rows_ * columns_;
     if (shown == ElementCount(array_)) return "";
-    std::string caption = "(a corner";
+    std::string caption = "(only a corner";
     for (int i = 0; i < leading_; ++i) {
       const v1::Dimension& dimension = array_.dimensions(i);
       absl::StrAppend(&caption, i == 0 ? " for " : ", ", dimension.name(), " ",
                       LabelAt(dimension, 0));
     }
-    return Printable(caption) + "; --out writes it all)\n";
+    return Printable(caption) + ")\n";
   }
 
   const v1::Array& array_;
@@ -167,6 +167,8 @@ std::string TableText(const v1::Table& table, const v1::Bars& bars) {
   }
   if (columns.empty()) {
     for (const v1::Column& column : table.columns()) {
+      if (RowCount(table) > 0 && std::ranges::count(column.texts(), "") == RowCount(table))
+        continue;
       columns.push_back(ColumnText(column, RowCount(table)));
     }
   }

@@ -15,7 +15,8 @@ namespace likeness::cli {
 // True of a number that is better written as an integer.
 bool IsWhole(double value);
 
-// Every row, with numbers rounded. `bars` may pick the columns, and add the noise ceiling.
+// Every row, with numbers rounded and without blank columns. `bars` may pick the columns, and add
+// the noise ceiling.
 std::string TableText(const v1::Table& table, const v1::Bars& bars = {});
 
 // The first rows of a table or stimulus set, a corner of an array, or a model's files.

@@ -79,6 +79,10 @@ std::string Wrapped(std::string_view text, int indent) {
   return lines;
 }
 
+std::string Paragraph(std::string_view text) {
+  return (isatty(STDOUT_FILENO) ? Wrapped(text) : Printable(text)) + "\n";
+}
+
 std::string ShellWord(std::string_view text) {
   const bool plain = std::ranges::all_of(text, [](char c) {
     return absl::ascii_isalnum(c) || std::string_view("_-./:@").find(c) != std::string_view::npos;

@@ -16,6 +16,9 @@ int DisplayWidth(std::string_view text);
 // Breaks at spaces. Lines after the first are indented, and the first is taken to start there too.
 std::string Wrapped(std::string_view text, int indent = 0);
 
+// Printable, with a line break at the end. It is wrapped only if standard output is a terminal.
+std::string Paragraph(std::string_view text);
+
 // The text as one word of a shell command, for a command that we suggest.
 std::string ShellWord(std::string_view text);
 
