@@ -81,15 +81,18 @@ def windows(x, size, stride, padding, fill=0.0):
 
 
 class TinyResNet(TinyModel):
-    """Its feature maps are 19, 10 and 5 pixels wide, so tiles of 4 overhang their edges."""
+    """Its feature maps are 25, 13 and 7 pixels wide, so tiles of 4 overhang their edges.
+
+    The first stage is large enough to run one image at a time, and the others run in batches.
+    """
 
     def __init__(self, layer_type="bottleneck"):
         config = {"model_type": "resnet", "layer_type": layer_type, "embedding_size": 16}
         config |= {"depths": [2, 2, 1], "hidden_sizes": [64, 128, 40]}
-        super().__init__(config, {"size": 75, "crop_pct": 0.9})
+        super().__init__(config, {"size": 99, "crop_pct": 0.9})
 
     def resize(self, image):
-        return resize_and_crop(image, 83, 75)
+        return resize_and_crop(image, 110, 99)
 
     def unit(self, name, x, channels, size, stride=1):
         kernel = self.tensor(f"{name}.convolution.weight", channels, x.shape[-1], size, size)

@@ -141,7 +141,8 @@ absl::StatusOr<Preprocessing> ReadTimmTransform(Config& config) {
                  "must be [3, N, N]");
   RETURN_IF_ERROR(config.status());
 
-  Preprocessing steps{.crop = {input[1], input[1]}, .round_margin_to_even = true};
+  Preprocessing steps{
+      .tall_images_height_first = true, .crop = {input[1], input[1]}, .round_margin_to_even = true};
   const int64_t side = SideBeforeCrop(config, key("crop_pct"), input[1]);
   if (config.OneOf(key("crop_mode"), {"center", "squash"}) == "center") {
     steps.shorter_side = side;
@@ -155,6 +156,10 @@ absl::StatusOr<Preprocessing> ReadTimmTransform(Config& config) {
   steps.scale = 1.0 / 255;
   steps.mean = ReadTriple(config, key("mean"), {0.485, 0.456, 0.406});
   steps.deviation = ReadDeviations(config, key("std"), {0.229, 0.224, 0.225});
+  const std::vector<int64_t> built_for =
+      config.Counts("model_args.img_size", {input[1]}, kLongestInputSide);
+  config.Require(std::ranges::count(built_for, input[1]) == std::ssize(built_for),
+                 "model_args.img_size", "must equal the input size");
   // The rest describes the weights: their licence, their paper, other sizes that they suit.
   config.Ignore({"pretrained_cfg"});
   RETURN_IF_ERROR(config.status());

@@ -9,9 +9,9 @@
 namespace likeness::embedding {
 
 void Preprocess(const Image& image, const Preprocessing& steps, std::span<float> out) {
+  const auto [width, height] = image.orientation().Upright(image.size());
   Size resized = steps.stretched;
   if (steps.shorter_side > 0) {
-    const auto [width, height] = image.orientation().Upright(image.size());
     const int64_t shorter = std::min(width, height);
     resized = {steps.shorter_side * width / shorter, steps.shorter_side * height / shorter};
   }
@@ -20,7 +20,9 @@ void Preprocess(const Image& image, const Preprocessing& steps, std::span<float>
   };
   const Window centre{half(resized.width - steps.crop.width),
                       half(resized.height - steps.crop.height), steps.crop};
-  const Image cropped = Resize(image, resized, centre, *steps.filter);
+  const bool tall = height - resized.height > std::max<int64_t>(2 * (width - resized.width), 0);
+  const Image cropped =
+      Resize(image, resized, centre, *steps.filter, tall && steps.tall_images_height_first);
 
   float values[3][256];
   for (int channel = 0; channel < 3; ++channel) {

@@ -15,6 +15,9 @@ struct Preprocessing {
   // ...or the image is stretched to this.
   Size stretched;
   const Filter* filter = &Bicubic();
+  // The width is resized first, as in torchvision and up to Pillow 12. Pillow 13, and so timm,
+  // starts with the height if that loses over twice as many pixels.
+  bool tall_images_height_first = false;
   // The network's input. No larger than any resized image.
   Size crop;
   // An odd margin is halved: transformers rounds it down, and timm to the even number.

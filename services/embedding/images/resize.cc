@@ -184,7 +184,8 @@ Image SwapAxes(const Image& in) {
 std::span<const Filter> Filters() { return kFilters; }
 const Filter& Bicubic() { return kFilters[0]; }
 
-Image Resize(const Image& image, Size resized, Window window, const Filter& filter) {
+Image Resize(const Image& image, Size resized, Window window, const Filter& filter,
+             bool height_first) {
   const auto [mirror_x, mirror_y, swap_axes] = image.orientation();
   if (swap_axes) {
     resized = {resized.height, resized.width};
@@ -196,13 +197,12 @@ Image Resize(const Image& image, Size resized, Window window, const Filter& filt
                        {window.top, window.top + window.size.height}, mirror_y, filter);
   const auto resize_rows = HWY_DYNAMIC_POINTER(ResizeRows);
   const auto resize_columns = HWY_DYNAMIC_POINTER(ResizeColumns);
-  // The pass along the upright image's rows comes first, whichever way they are stored.
-  if (swap_axes) {
-    const Image half = resize_columns(image, rows, Rebase(columns));
-    return SwapAxes(resize_rows(half, columns, {0, window.size.height}));
-  }
-  const Image half = resize_rows(image, columns, Rebase(rows));
-  return resize_columns(half, rows, {0, window.size.width});
+  const Range all_columns{0, window.size.width};
+  const Range all_rows{0, window.size.height};
+  Image result = swap_axes == height_first
+                     ? resize_columns(resize_rows(image, columns, Rebase(rows)), rows, all_columns)
+                     : resize_rows(resize_columns(image, rows, Rebase(columns)), columns, all_rows);
+  return swap_axes ? SwapAxes(result) : std::move(result);
 }
 
 }  // namespace likeness::embedding

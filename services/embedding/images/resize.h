@@ -1,6 +1,6 @@
 // Antialiased resizing in the arithmetic of Pillow, on which the networks were trained and tested:
-// weights with 22 fractional bits, and rounding to 8 bits after the horizontal pass and again after
-// the vertical one. Deep features notice even one grey level. Thread-safe.
+// weights with 22 fractional bits, and rounding to 8 bits after each of its two
+// passes. Deep features notice even one grey level. Thread-safe.
 #pragma once
 
 #include <span>
@@ -28,7 +28,8 @@ struct Window {
 };
 
 // Puts the image upright, resizes it to `resized`, and returns `window`, which must lie within.
-// Only the pixels of the window are computed.
-Image Resize(const Image& image, Size resized, Window window, const Filter& filter);
+// Only the pixels of the window are computed. Rounding makes the order of the passes matter.
+Image Resize(const Image& image, Size resized, Window window, const Filter& filter,
+             bool height_first);
 
 }  // namespace likeness::embedding

@@ -4,9 +4,9 @@
 
 #include <ATen/ops/from_blob.h>
 
-#include <algorithm>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "services/embedding/checkpoints/config.h"
 #include "services/embedding/checkpoints/weights.h"
@@ -50,23 +50,25 @@ inline at::Tensor BatchTensor(std::span<const float> batch, const Network::Outli
 // Copies the wanted layers out as a pass goes by them.
 class Recorder {
  public:
-  explicit Recorder(const Features& features) : features_(features), left_(features.size()) {}
+  explicit Recorder(Features features) : unfilled_(std::move(features)) {}
 
-  bool Wants(std::string_view layer) const { return features_.contains(layer); }
-  bool Done() const { return left_ == 0; }
+  bool Wants(std::string_view layer) const { return unfilled_.contains(layer); }
+  bool Done() const { return unfilled_.empty(); }
 
-  // Flattens each image's `values` in the order of their dimensions, if the layer is wanted.
+  // Takes the layer's `values` for the batch's next images, and flattens each image's in the order
+  // of their dimensions.
   void Offer(std::string_view layer, const at::Tensor& values) {
-    if (!Wants(layer)) return;
-    const std::span<float> out = features_.find(layer)->second;
-    const at::Tensor kept = values.narrow(0, 0, out.size() / (values.numel() / values.size(0)));
+    const auto wanted = unfilled_.find(layer);
+    if (wanted == unfilled_.end()) return;
+    std::span<float>& out = wanted->second;
+    const at::Tensor kept = values.slice(0, 0, out.size() / (values.numel() / values.size(0)));
     at::from_blob(out.data(), kept.sizes()).copy_(kept);
-    --left_;
+    out = out.subspan(kept.numel());
+    if (out.empty()) unfilled_.erase(wanted);
   }
 
  private:
-  const Features& features_;
-  size_t left_;
+  Features unfilled_;
 };
 
 }  // namespace likeness::embedding

@@ -51,7 +51,8 @@ absl::StatusOr<const Architecture*> FindArchitecture(const std::string& type, bo
 void IgnoreDescriptions(Config& config) {
   config.Ignore({"architectures", "dtype", "finetuning_task", "id2label", "label2id", "num_labels",
                  "problem_type", "torch_dtype", "transformers_version"});
-  config.Ignore({"label_descriptions", "label_names", "num_classes", "num_features"});
+  config.Ignore({"label_descriptions", "label_names", "num_classes", "num_features",
+                 "model_args.num_classes", "model_args.drop_rate", "model_args.drop_path_rate"});
   config.Ignore({"attention_probs_dropout_prob", "drop_path_rate", "gradient_checkpointing",
                  "hidden_dropout_prob", "initializer_range", "layerscale_value", "use_mask_token"});
   config.Ignore({"apply_layernorm", "encoder_stride", "out_features", "out_indices",
@@ -84,7 +85,8 @@ absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const ModelFiles& files, Co
   const bool from_timm = config.Has("architecture");
   const std::string type = config.Text(from_timm ? "architecture" : "model_type", "");
   ASSIGN_OR_RETURN(const Architecture* architecture, FindArchitecture(type, from_timm));
-  config.Require(config.Count("num_channels", 3, kMostChannels) == 3, "num_channels", "must be 3");
+  const char* channels = from_timm ? "model_args.in_chans" : "num_channels";
+  config.Require(config.Count(channels, 3, kMostChannels) == 3, channels, "must be 3");
   IgnoreDescriptions(config);
 
   Preprocessing preprocessing;

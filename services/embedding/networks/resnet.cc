@@ -1,5 +1,6 @@
 // ResNet (He et al. 2016), as transformers and timm save it.
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
@@ -11,6 +12,9 @@ namespace {
 
 constexpr double kBatchNormEpsilon = 1e-5;
 constexpr int64_t kBatchSize = 4;
+// Large feature maps go through their blocks one image at a time, which keeps them in the cache.
+// The later blocks, whose weights outweigh their maps, take the whole batch.
+constexpr int64_t kMostBatchedPositions = 500;
 
 struct Design {
   std::vector<int64_t> depths;
@@ -41,7 +45,7 @@ absl::StatusOr<Design> ReadDesign(Checkpoint& checkpoint) {
     std::vector<std::string> names;
     for (const auto& [name, variant] : variants) names.push_back(name);
     design = variants.at(config.OneOf("architecture", names));
-    config.OneOf("global_pool", {"avg"});
+    for (const char* key : {"global_pool", "model_args.global_pool"}) config.OneOf(key, {"avg"});
   } else {
     design.depths = config.Counts("depths", {3, 4, 6, 3}, kMostBlocks);
     design.widths = config.Counts("hidden_sizes", design.widths, kMostChannels);
@@ -167,7 +171,7 @@ class ResNet : public Network {
     ASSIGN_OR_RETURN(const Design design, ReadDesign(checkpoint));
     const Names names(checkpoint);
     Weights& weights = checkpoint.weights;
-    outline_ = {"ResNet", checkpoint.preprocessing, {}, "pool", kBatchSize, weights.Bytes()};
+    outline_ = {"ResNet", checkpoint.preprocessing, {}, "pool", kBatchSize};
     Plan(design, names);
 
     std::vector<Unit*> units = {&stem_};
@@ -175,12 +179,13 @@ class ResNet : public Network {
       for (Unit& unit : block.units) units.push_back(&unit);
       if (block.shortcut) units.push_back(&*block.shortcut);
     }
-    for (const Unit* unit : units) {
-      const int64_t bytes = c10::multiply_integers(unit->Output()) * sizeof(float);
-      outline_.batch_bytes = std::max(outline_.batch_bytes, 3 * bytes);
-    }
     RETURN_IF_ERROR(
         LoadInParallel(units.size(), [&](int64_t i) { return units[i]->Load(weights); }, context));
+    for (const Unit* unit : units) {
+      const int64_t bytes = c10::multiply_integers(unit->Output()) * sizeof(float);
+      outline_.batch_bytes = std::max(outline_.batch_bytes, 4 * bytes);
+      outline_.weight_bytes += unit->op->weight_bytes();
+    }
     max_pool_ = MakeMaxPool(stem_.Output(), 3, 2);
 
     const int64_t width = design.widths.back();
@@ -198,13 +203,24 @@ class ResNet : public Network {
            Workspace& workspace) const override {
     KeepWorkOnThisThread();
     Recorder recorder(features);
-    at::Tensor x = (*max_pool_)((*stem_.op)(BatchTensor(batch, outline_), workspace), workspace);
-    recorder.Offer("stem", x.permute({0, 3, 1, 2}));
-    for (const Block& block : blocks_) {
-      if (recorder.Done()) return;
-      x = block.Run(x, workspace);
-      for (const std::string& layer : block.layers) recorder.Offer(layer, x.permute({0, 3, 1, 2}));
+    const auto run_blocks = [&](std::span<const Block> blocks, at::Tensor x) {
+      for (const Block& block : blocks) {
+        if (recorder.Done()) break;
+        x = block.Run(x, workspace);
+        for (const std::string& name : block.layers) recorder.Offer(name, x.permute({0, 3, 1, 2}));
+      }
+      return x;
+    };
+    const at::Tensor images = BatchTensor(batch, outline_);
+    at::Tensor x = BorrowTensor(batched_input_, workspace);
+    for (int64_t i = 0; i < kBatchSize && !recorder.Done(); ++i) {
+      at::Tensor one = (*max_pool_)((*stem_.op)(images.narrow(0, i, 1), workspace), workspace);
+      recorder.Offer("stem", one.permute({0, 3, 1, 2}));
+      one = run_blocks(std::span(blocks_).first(single_blocks_), std::move(one));
+      if (!recorder.Done()) x.narrow(0, i, 1).copy_(one);
     }
+    x = run_blocks(std::span(blocks_).subspan(single_blocks_), std::move(x));
+    if (recorder.Done()) return;
     const at::Tensor pooled = x.mean({1, 2});
     recorder.Offer("pool", pooled);
     if (recorder.Wants("logits")) recorder.Offer("logits", (*classifier_)(pooled, workspace));
@@ -213,8 +229,9 @@ class ResNet : public Network {
  private:
   void Plan(const Design& design, const Names& names) {
     const Size size = outline_.preprocessing.crop;
-    stem_ = {names.Stem(), {kBatchSize, size.height, size.width, 3}, design.stem_width, 7, 2};
+    stem_ = {names.Stem(), {1, size.height, size.width, 3}, design.stem_width, 7, 2};
     std::vector<int64_t> shape = ShapeAfterKernel(stem_.Output(), 2, design.stem_width);
+    batched_input_ = shape;
     const auto add_layer = [&](const std::string& name, std::string what, bool in_all) {
       outline_.layers.push_back({name, std::move(what), shape[1] * shape[2] * shape[3], in_all});
       if (!blocks_.empty()) blocks_.back().layers.push_back(name);
@@ -222,19 +239,30 @@ class ResNet : public Network {
     add_layer("stem", "the first convolution after its ReLU and max pooling", true);
     for (int stage = 0; stage < design.depths.size(); ++stage) {
       for (int index = 0; index < design.depths[stage]; ++index) {
+        const std::vector<int64_t> output =
+            PlanBlock(design, names, stage, index, shape).units.back().Output();
+        const bool single = output[1] * output[2] > kMostBatchedPositions;
+        shape[0] = single ? 1 : kBatchSize;
         blocks_.push_back(PlanBlock(design, names, stage, index, shape));
-        shape = blocks_.back().units.back().Output();
+        shape = output;
+        if (single) {
+          ++single_blocks_;
+          batched_input_ = output;
+        }
         add_layer(absl::StrCat("block", blocks_.size()),
                   absl::StrCat("the output of residual block ", blocks_.size()), false);
       }
       add_layer(absl::StrCat("stage", stage + 1), absl::StrCat("the output of stage ", stage + 1),
                 true);
     }
+    batched_input_[0] = kBatchSize;
   }
 
   Unit stem_;
   OwnedOp max_pool_;
   std::vector<Block> blocks_;
+  size_t single_blocks_ = 0;
+  std::vector<int64_t> batched_input_;  // The shape after those.
   OwnedOp classifier_;
 };
 

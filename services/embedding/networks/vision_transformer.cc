@@ -15,7 +15,7 @@ namespace likeness::embedding {
 namespace {
 
 // Enough tokens for a batch to repay reading the weights, and few enough to stay in the cache.
-constexpr int64_t kBatchTokens = 256;
+constexpr int64_t kBatchTokens = 200;
 
 struct Design {
   bool dinov2;
@@ -44,7 +44,9 @@ Design ReadTimmDesign(Checkpoint& checkpoint) {
       known, "architecture",
       absl::StrCat("is ", Quoted(checkpoint.type), ", and of timm's transformers Likeness ",
                    "implements only vit_SIZE_patchN_224, _384 and _dinov2"));
-  checkpoint.config.OneOf("global_pool", {"token"});
+  for (const char* key : {"global_pool", "model_args.global_pool"}) {
+    checkpoint.config.OneOf(key, {"token"});
+  }
   if (!known) return {};
   const auto [width, depth, heads] = scales.at(parts[1]);
   return {parts[3] == "dinov2",

@@ -23,6 +23,8 @@ at::Tensor BorrowTensor(at::IntArrayRef shape, Workspace& workspace);
 class Op {
  public:
   virtual ~Op() = default;
+  // The memory that its weights take, as it holds them.
+  virtual int64_t weight_bytes() const { return 0; }
   // An Op that was made with `adds_residual` writes its result over `residual`.
   at::Tensor operator()(const at::Tensor& input, Workspace& workspace,
                         const at::Tensor& residual = {}) const {

@@ -1,5 +1,5 @@
 // Ops on feature maps.
-#include <utility>
+#include <algorithm>
 
 #include "services/embedding/ops/onednn.h"
 #include "services/embedding/ops/winograd.h"
@@ -27,6 +27,8 @@ class DirectConvolution : public Op {
             {stride, stride}, padding_, padding_, Attributes(epilogue))),
         weights_(Pack(affine.weight, kernel_.weights_layout())),
         bias_(affine.bias) {}
+
+  int64_t weight_bytes() const override { return kernel_.weights_layout().get_size(); }
 
  private:
   at::Tensor Run(const at::Tensor& input, const at::Tensor& residual,
@@ -68,9 +70,11 @@ class WinogradConvolution : public Op {
         weights_(Pack(Transformed(affine.weight), kernel_.weights_layout())),
         bias_(affine.bias) {}
 
+  int64_t weight_bytes() const override { return kernel_.weights_layout().get_size(); }
+
  private:
-  static constexpr int64_t kFewestTiles = 32;
-  static constexpr int64_t kMostTiles = 64;
+  static constexpr int64_t kFewestTiles = 16;
+  static constexpr int64_t kMostTiles = 100;
 
   static int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -148,6 +152,10 @@ std::vector<int64_t> ShapeAfterKernel(at::IntArrayRef input, int64_t stride, int
 
 OwnedOp MakeConvolution(const Affine& kernel, at::IntArrayRef input, int64_t stride,
                         Epilogue epilogue) {
+  if (kernel.weight.size(2) == 1 && stride == 1) {
+    return MakeLinear({kernel.weight.flatten(1), kernel.bias}, {input[0] * input[1] * input[2]},
+                      epilogue);
+  }
   if (WinogradConvolution::Suits(kernel, input, stride, epilogue)) {
     return std::make_unique<WinogradConvolution>(kernel, input);
   }

@@ -27,6 +27,10 @@ class Linear : public Op {
     weights_ = Pack(affine.weight.t(), layout);
   }
 
+  int64_t weight_bytes() const override {
+    return kernels_.begin()->second.weights_layout().get_size();
+  }
+
  private:
   at::Tensor Run(const at::Tensor& input, const at::Tensor& residual,
                  Workspace& workspace) const override {
@@ -75,29 +79,37 @@ class LayerNorm : public Op {
   Affine affine_;
 };
 
-// One head at a time, so that its scores stay in the cache. Q, K and V are read where they lie.
+// As many heads at a time as keep their scores in the cache. Q, K and V are read where they lie.
 class Attention : public Op {
  public:
   Attention(int64_t tokens, int64_t queries, int64_t width, int64_t heads)
       : queries_(queries),
         width_(width),
         head_(width / heads),
-        scores_(Strided({queries, tokens})),
-        score_(MatrixProduct(Strided({queries, head_}, {3 * width, 1}),
-                             Strided({head_, tokens}, {1, 3 * width}), scores_)),
+        group_(HeadsAtOnce(heads, queries * tokens)),
+        scores_(Strided({group_, queries, tokens})),
+        score_(MatrixProduct(Strided({group_, queries, head_}, {head_, 3 * width, 1}),
+                             Strided({group_, head_, tokens}, {head_, 1, 3 * width}), scores_)),
         softmax_(dnnl::softmax_forward::primitive_desc(Cpu(), kInference,
                                                        dnnl::algorithm::softmax_accurate, scores_,
-                                                       scores_, 1, Attributes())),
-        mix_(MatrixProduct(scores_, Strided({tokens, head_}, {3 * width, 1}),
-                           Strided({queries, head_}, {width, 1}))) {}
+                                                       scores_, 2, Attributes())),
+        mix_(MatrixProduct(scores_, Strided({group_, tokens, head_}, {head_, 3 * width, 1}),
+                           Strided({group_, queries, head_}, {head_, width, 1}))) {}
 
  private:
+  static int64_t HeadsAtOnce(int64_t heads, int64_t scores_per_head) {
+    constexpr int64_t kMostScores = 150'000;
+    int64_t group = heads;
+    while (group > 1 && (heads % group != 0 || group * scores_per_head > kMostScores)) --group;
+    return group;
+  }
+
   at::Tensor Run(const at::Tensor& input, const at::Tensor&, Workspace& workspace) const override {
     at::Tensor output = BorrowTensor({input.size(0), queries_, width_}, workspace);
     const std::shared_ptr<void> buffer = workspace.Borrow(scores_.get_size());
     void* const scores = buffer.get();
     for (int64_t image = 0; image < input.size(0); ++image) {
-      for (int64_t channel = 0; channel < width_; channel += head_) {
+      for (int64_t channel = 0; channel < width_; channel += group_ * head_) {
         const float* q = input.data_ptr<float>() + image * input.stride(0) + channel;
         const float* k = q + width_;
         const float* v = k + width_;
@@ -113,6 +125,7 @@ class Attention : public Op {
   int64_t queries_;
   int64_t width_;
   int64_t head_;
+  int64_t group_;
   Layout scores_;
   Kernel score_;
   Kernel softmax_;
