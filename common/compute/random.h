@@ -1,9 +1,8 @@
 // Every random draw derives from (seed, purpose, index), so it cannot depend on which thread or
-// replica makes it. Boost's distributions, unlike the standard's, are the same everywhere.
+// replica makes it. The standard's distributions differ between libraries, so none is used.
 #pragma once
 
 #include <boost/random/splitmix64.hpp>
-#include <boost/random/uniform_int_distribution.hpp>
 #include <boost/random/xoshiro.hpp>
 #include <cstdint>
 #include <span>
@@ -23,10 +22,9 @@ class RandomStream {
   RandomStream(int64_t seed, RandomPurpose purpose, int64_t index)
       : engine_(Mix(Mix(Mix(seed) + static_cast<uint64_t>(purpose)) + index)) {}
 
-  // Uniform from 0 to `count` - 1.
-  int Below(int count) {
-    return boost::random::uniform_int_distribution<int>(0, count - 1)(engine_);
-  }
+  // Uniform from 0 to `count` - 1, to within count / 2^64. A product is far faster than a
+  // remainder.
+  int Below(int count) { return static_cast<unsigned __int128>(engine_()) * count >> 64; }
 
   template <typename T>
   void Shuffle(std::span<T> items) {
