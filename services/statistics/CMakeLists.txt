@@ -1,9 +1,9 @@
 find_package(hwy CONFIG REQUIRED)
 
 likeness_library(likeness_statistics_simd
-  SOURCES memory/buffer.cc simd/concordance.cc simd/gram.cc simd/permuted_products.cc
+  SOURCES simd/rank_counts.cc simd/gram.cc simd/permuted_products.cc
           simd/vectors.cc
-  DEPS hwy::hwy)
+  DEPS absl::function_ref hwy::hwy)
 # Compiled for AVX-512, AVX2 and plain x86-64, and chosen at run time.
 target_compile_definitions(likeness_statistics_simd PRIVATE
                            "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2)")

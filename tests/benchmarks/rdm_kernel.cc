@@ -22,16 +22,14 @@ int main(int argc, char** argv) {
     return absl::OkStatus();
   };
   const auto name = [](int stimulus) { return std::to_string(stimulus); };
-  const auto& correlation =
+  const statistics::Distance correlation =
       *std::ranges::find(statistics::kDistances, "correlation", &statistics::Distance::name);
   likeness::TestContext test(likeness::AvailableThreads());
-  const auto compute = [&] {
-    return FeatureDistances({stimuli, units, true, read, name}, correlation, test.context).value();
-  };
+  const statistics::Features features{stimuli, units, true, read, name};
 
-  compute();
+  FeatureDistances(features, correlation, test.context).IgnoreError();
   const auto start = std::chrono::steady_clock::now();
-  const statistics::Buffer<double> rdm = compute();
+  const auto rdm = FeatureDistances(features, correlation, test.context).value();
   std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   std::ofstream(argv[4]).write(reinterpret_cast<const char*>(rdm.data()),
                                rdm.size() * sizeof(double));

@@ -17,16 +17,16 @@ struct Row {
   double p = kUndefined, p_corrected = kUndefined;
 };
 
-// Each of the `leading` RDMs with each of the others, or if there are no others, with each other.
-absl::StatusOr<std::vector<RdmSet::Comparison>> ListComparisons(int64_t leading, int64_t all) {
+// Each RDM of the first set with each of the others, or if there are none, with each other.
+absl::StatusOr<std::vector<RdmSet::Comparison>> ListComparisons(int64_t first_set, int64_t all) {
   if (all < 2) {
     return BadInput("There is only one RDM. Give another, or an input that holds several.");
   }
-  RETURN_IF_ERROR(
-      CheckRowCount(leading == all ? PairCount(all) : leading * (all - leading), "comparisons"));
+  RETURN_IF_ERROR(CheckRowCount(first_set == all ? PairCount(all) : first_set * (all - first_set),
+                                "comparisons"));
   std::vector<RdmSet::Comparison> comparisons;
-  for (int a = 0; a < leading; ++a) {
-    for (int b = leading == all ? a + 1 : leading; b < all; ++b) comparisons.push_back({a, b});
+  for (int a = 0; a < first_set; ++a) {
+    for (int b = first_set == all ? a + 1 : first_set; b < all; ++b) comparisons.push_back({a, b});
   }
   return comparisons;
 }
@@ -60,14 +60,16 @@ absl::StatusOr<v1::Result> Compare(const v1::CompareRequest& request, Context& c
   ASSIGN_OR_RETURN(RdmInputs inputs,
                    RdmInputs::Join(given, request.stimuli(), request.common_stimuli(), context));
   const std::vector<NamedRdm> named = inputs.EachRdm(0);
-  const int leading = std::ranges::count_if(
+  const int first_set = std::ranges::count_if(
       named, [&](const NamedRdm& rdm) { return rdm.input < request.rdms_size(); });
-  ASSIGN_OR_RETURN(const auto comparisons, ListComparisons(leading, named.size()));
+  ASSIGN_OR_RETURN(const auto comparisons, ListComparisons(first_set, named.size()));
 
   const Measure& measure = Chosen(kMeasures, request.measure());
+  // Leading RDMs cost more, so the smaller set leads.
+  const bool first_set_leads = request.against().empty() || 2 * first_set <= named.size();
   RdmSet rdms(measure, inputs.join().size());
   RETURN_IF_ERROR(rdms.Load(
-      named.size(), leading,
+      named.size(), [&](int index) { return first_set_leads == (index < first_set); },
       [&](int index, std::span<double> pairs) { return inputs.Read(named[index], pairs); },
       context));
   ASSIGN_OR_RETURN(const std::vector<Score> scores, rdms.Compare(comparisons, context));

@@ -100,7 +100,7 @@ absl::StatusOr<v1::Result> Evaluate(const v1::EvaluateRequest& request, Context&
 
   RdmSet rdms(measure, stimuli);
   RETURN_IF_ERROR(rdms.Load(
-      people + models.size(), people,
+      people + models.size(), [&](int index) { return index < people; },
       [&](int index, std::span<double> pairs) {
         return inputs.Read(index < people ? participants[index] : models[index - people], pairs);
       },

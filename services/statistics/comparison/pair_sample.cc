@@ -24,8 +24,6 @@ void PairSample::Draw(std::span<const int> copies) {
 void PairSample::Finish(size_t kept) {
   pairs.resize(kept);
   counts.resize(kept);
-  weights.resize(kept);
-  std::copy(counts.begin(), counts.end(), weights.begin());
   total = std::accumulate(counts.begin(), counts.end(), 0);
 }
 

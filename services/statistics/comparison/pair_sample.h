@@ -10,7 +10,7 @@ namespace likeness::statistics {
 // The pairs on which RDMs are compared, and how often each counts. All the pairs, the pairs that a
 // participant has and a bootstrap resample are each one of these.
 struct PairSample {
-  static constexpr double kBytesPerPair = 16;
+  static constexpr double kBytesPerPair = 8;
 
   // Takes the pairs of stimuli that were drawn `copies` times each. A stimulus drawn twice gives
   // no pair with itself.
@@ -32,11 +32,11 @@ struct PairSample {
   }
 
   size_t size() const { return pairs.size(); }
+  bool once_each() const { return total == size(); }
 
   Buffer<int32_t> pairs;  // Rising indices into an RDM.
   Buffer<int32_t> counts;
-  Buffer<double> weights;  // The counts again.
-  int32_t total = 0;       // Their sum.
+  int32_t total = 0;  // Of the counts.
 
  private:
   void Finish(size_t kept);

@@ -18,10 +18,16 @@ bool ParticipantPool::Pooled(int participant) const {
   return copies_[participant] > 0 && participants_[participant]->defined();
 }
 
+// A rank's scale makes it rank / (n + 1) - 1/2.
 double ParticipantPool::ScaleOf(const Profile& profile) const {
   const double n = profile.sample().total;
-  if (!scorer_.measure().ranks()) return std::sqrt(n / profile.spread);
-  return even_ ? 1 : 0.5 / (n + 1);  // Sums of whole numbers are exact.
+  return scorer_.measure().ranks() ? 0.5 / (n + 1) : std::sqrt(n / profile.spread);
+}
+
+// Where all have the same n, the ranks need no scale, and their sums are exact.
+void ParticipantPool::AddEvenly(const Profile& profile, int copies, std::span<double> out) const {
+  scorer_.measure().ranks() ? AddScaled(sums_, copies, profile.ranks(), out)
+                            : AddScaled(sums_, copies * ScaleOf(profile), profile.values, out);
 }
 
 void ParticipantPool::Fill(std::span<const Profile* const> participants,
@@ -43,14 +49,14 @@ void ParticipantPool::Fill(std::span<const Profile* const> participants,
   for (size_t p = 0; p < participants.size(); ++p) {
     if (!Pooled(p)) continue;
     const Profile& profile = *participants[p];
-    const double scale = copies[p] * ScaleOf(profile);
     if (even_) {
-      AddScaled(sums_, scale, profile.values, sums_);
+      AddEvenly(profile, copies[p], sums_);
       continue;
     }
+    const double scale = copies[p] * ScaleOf(profile);
     const std::span<const int32_t> pairs = profile.sample().pairs;
     for (size_t i = 0; i < pairs.size(); ++i) {
-      sums_[pairs[i]] += scale * profile.values[i];
+      sums_[pairs[i]] += scale * profile[i];
       counts_[pairs[i]] += copies[p];
     }
   }
@@ -60,30 +66,30 @@ double ParticipantPool::Against(int participant, int copies_left_out) {
   if (!Pooled(participant) || copies_left_out == pooled_copies_) return kUndefined;
   const Profile& profile = *participants_[participant];
   if (!even_) return AgainstUneven(profile, copies_left_out);
-  pool_.values.resize(sums_.size());
-  AddScaled(sums_, -copies_left_out * ScaleOf(profile), profile.values, pool_.values);
-  return ScorePool(profile, int64_t{profile.sample().total} * pooled_copies_);
+  pooled_.resize(sums_.size());
+  AddEvenly(profile, -copies_left_out, pooled_);
+  return ScorePool(profile, int64_t{2} * profile.sample().total * pooled_copies_);
 }
 
 double ParticipantPool::AgainstUneven(const Profile& profile, int copies_left_out) {
   const PairSample& own = profile.sample();
   const double scale = copies_left_out * ScaleOf(profile);
   const bool ranks = scorer_.measure().ranks();
-  pool_.values.clear();
+  pooled_.clear();
   for (size_t i = 0; i < own.size(); ++i) {
     const int others = counts_[own.pairs[i]] - copies_left_out;
     if (others == 0) continue;
-    const double mean = (sums_[own.pairs[i]] - scale * profile.values[i]) / others;
-    pool_.values.push_back(ranks ? std::rint(mean * kRankSteps) : mean);
+    const double mean = (sums_[own.pairs[i]] - scale * profile[i]) / others;
+    pooled_.push_back(ranks ? std::rint((mean + 0.5) * kRankSteps) : mean);
   }
-  if (pool_.values.size() == own.size()) return ScorePool(profile, kRankSteps);
+  if (pooled_.size() == own.size()) return ScorePool(profile, kRankSteps);
   shared_pairs_.Select(own, [&](int32_t pair) { return counts_[pair] > copies_left_out; });
-  scorer_.Restrict(*profile.rdm, shared_pairs_, on_shared_pairs_);
+  scorer_.Restrict(*profile.rdm, shared_pairs_, true, on_shared_pairs_);
   return ScorePool(on_shared_pairs_, kRankSteps);
 }
 
-double ParticipantPool::ScorePool(const Profile& profile, int64_t bound) {
-  scorer_.AdoptPool(profile.sample(), bound, pool_);
+double ParticipantPool::ScorePool(const Profile& profile, int64_t most) {
+  scorer_.Pool(profile.sample(), pooled_, most, pool_);
   if (pool_.spread < kLeastMeanSquare * profile.sample().total) return kUndefined;
   return scorer_.Compare(profile, pool_).value;
 }

@@ -12,7 +12,7 @@ namespace likeness::statistics {
 // to those with more pairs. Each thread needs its own.
 class ParticipantPool {
  public:
-  static constexpr double kBytesPerPair = 80;  // At most.
+  static constexpr double kBytesPerPair = 112;  // At most.
 
   explicit ParticipantPool(const Measure& measure) : scorer_(measure) {}
 
@@ -29,9 +29,10 @@ class ParticipantPool {
  private:
   bool Pooled(int participant) const;
   double ScaleOf(const Profile& profile) const;
+  void AddEvenly(const Profile& profile, int copies, std::span<double> out) const;
   double Against(int participant, int copies_left_out);
   double AgainstUneven(const Profile& profile, int copies_left_out);
-  double ScorePool(const Profile& profile, int64_t bound);
+  double ScorePool(const Profile& profile, int64_t most);
 
   Scorer scorer_;
   std::span<const Profile* const> participants_;
@@ -40,7 +41,7 @@ class ParticipantPool {
   // If all have the same pairs, `sums_` follows their sample. If not, it and `counts_` are
   // indexed by pair.
   bool even_ = true;
-  Buffer<double> sums_;
+  Buffer<double> sums_, pooled_;
   Buffer<int32_t> counts_;
   PairSample shared_pairs_;
   Profile pool_, on_shared_pairs_;

@@ -20,17 +20,18 @@ struct Rdm {
   // Takes finite dissimilarities, and NaN for missing pairs. `keys` is scratch space.
   static Rdm For(const Measure& measure, std::span<const double> pairs, Buffer<uint64_t>& keys);
 
-  int64_t size() const { return values.size() + levels.size(); }
+  int64_t size() const { return values.size() + ranks.size(); }
+  bool complete() const { return present == size(); }
   bool Has(int32_t pair) const {
-    return levels.empty() ? !std::isnan(values[pair]) : levels[pair] != kMissing;
+    return ranks.empty() ? !std::isnan(values[pair]) : ranks[pair] != kMissing;
   }
 
   // Without ranks: the dissimilarities, times a power of two that brings them near 1.
   Buffer<double> values;
-  // With ranks: for each pair, the number of distinct dissimilarities below its own.
-  Buffer<int32_t> levels;
-  int32_t level_count = 0;
-  bool complete = true;
+  // With ranks: twice each pair's average rank, counted from 0, which is a whole number. Halved
+  // and rounded down, it still tells unequal pairs apart.
+  Buffer<int32_t> ranks;
+  int32_t present = 0;  // The pairs that are not missing.
 };
 
 }  // namespace likeness::statistics

@@ -1,6 +1,7 @@
 #include "services/statistics/comparison/rdm_set.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "services/statistics/memory/workspaces.h"
 
@@ -11,7 +12,8 @@ constexpr std::string_view kWhat = "Comparing these RDMs";
 
 }  // namespace
 
-absl::Status RdmSet::Load(int count, int leading, Reader read, Context& context) {
+absl::Status RdmSet::Load(int count, absl::FunctionRef<bool(int)> leads, Reader read,
+                          Context& context) {
   const int64_t pairs = int64_t{stimuli_} * (stimuli_ - 1) / 2;
   const double rdm_bytes = measure_.ranks() ? sizeof(int32_t) : sizeof(double);
   bytes_ = pairs * (count * rdm_bytes + PairSample::kBytesPerPair);
@@ -34,7 +36,8 @@ absl::Status RdmSet::Load(int count, int leading, Reader read, Context& context)
       }));
   for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
 
-  const std::span leaders(rdms_.data(), leading);
+  auto leaders = std::views::iota(0, count) | std::views::filter(leads) |
+                 std::views::transform([&](int index) -> const Rdm& { return rdms_[index]; });
   if (std::ranges::none_of(leaders, &Rdm::complete)) {
     observed_.resize(pairs);
     for (const Rdm& rdm : leaders) {
@@ -45,14 +48,14 @@ absl::Status RdmSet::Load(int count, int leading, Reader read, Context& context)
   }
 
   for (const Rdm& rdm : rdms_) {
-    profile_bytes_ += sample_.size() * Profile::BytesPerPair(measure_, rdm.complete);
+    profile_bytes_ += sample_.size() * Profile::BytesPerPair(measure_, rdm.complete());
   }
   bytes_ += profile_bytes_;
   profiles_.resize(count);
   return ForEachWithWorkspace(
       count, {kWhat, bytes_, workspace_bytes}, context, [&] { return Scorer(measure_); },
       [&](int index, Scorer& scorer) {
-        scorer.Restrict(rdms_[index], sample_, profiles_[index]);
+        scorer.Restrict(rdms_[index], sample_, leads(index), profiles_[index]);
         context.Advance();
       });
 }

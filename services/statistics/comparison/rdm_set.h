@@ -19,9 +19,10 @@ class RdmSet {
   RdmSet(const Measure& measure, int stimuli) : measure_(measure), stimuli_(stimuli) {}
   RdmSet(const RdmSet&) = delete;  // The profiles point into it.
 
-  // Every comparison must involve one of the first `leading` RDMs, such as the participants:
-  // pairs that none of those has are left out at once.
-  absl::Status Load(int count, int leading, Reader read, Context& context);
+  // Every comparison must involve an RDM that `leads`, such as a participant. Pairs that none of
+  // those has are left out at once.
+  absl::Status Load(int count, absl::FunctionRef<bool(int index)> leads, Reader read,
+                    Context& context);
 
   const Measure& measure() const { return measure_; }
   int stimuli() const { return stimuli_; }

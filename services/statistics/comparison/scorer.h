@@ -6,7 +6,7 @@
 #include "services/statistics/comparison/measure.h"
 #include "services/statistics/comparison/pair_sample.h"
 #include "services/statistics/comparison/rdm.h"
-#include "services/statistics/simd/concordance.h"
+#include "services/statistics/simd/rank_counts.h"
 
 namespace likeness::statistics {
 
@@ -14,24 +14,28 @@ namespace likeness::statistics {
 inline constexpr int kFewestPairs = 3;
 
 // An RDM on those pairs of a sample that it has, ready to be compared. The RDM and the sample must
-// outlive it. Each buffer has an element for each pair of sample().
+// outlive it. Its values or ranks have an element for each pair of sample().
 struct Profile {
   // An upper bound, for an RDM with missing pairs or without.
   static double BytesPerPair(const Measure& measure, bool complete);
 
   const PairSample& sample() const { return whole_sample ? *whole_sample : own_sample; }
   bool defined() const { return sample().size() >= kFewestPairs && spread > 0; }
+  // Twice the average ranks within the sample, counted from 0.
+  std::span<const int32_t> ranks() const { return ranked_as_rdm ? rdm->ranks : own_ranks; }
+  // What a product with another profile multiplies: a value, or a rank less the mean rank.
+  double operator[](size_t i) const {
+    return values.empty() ? ranks()[i] - (sample().total - 1) : values[i];
+  }
 
   const Rdm* rdm = nullptr;                  // Null for a pool of participants.
   const PairSample* whole_sample = nullptr;  // Null if the RDM lacks some of its pairs.
   PairSample own_sample;
-  // The values, centred values or twice the centred ranks (which are whole numbers).
-  Buffer<double> values;
-  double spread = 0;  // Zero for a constant RDM (for the cosine, an RDM of zeros).
-  // For Kendall's tau. A pool has no `sorted`.
-  Buffer<int32_t> levels;
-  int32_t level_count = 0;
-  Buffer<SortedEntry> sorted;
+  Buffer<double> values;  // Centred, if the measure says so. Empty if it ranks.
+  bool ranked_as_rdm = false;
+  Buffer<int32_t> own_ranks;
+  double spread = 0;           // Zero for a constant RDM (for the cosine, an RDM of zeros).
+  Buffer<SortedEntry> sorted;  // For Kendall's tau, in which one of the two profiles needs it.
 };
 
 struct Score {
@@ -45,32 +49,35 @@ struct Score {
 // Holds scratch space, so each thread needs its own.
 class Scorer {
  public:
-  static constexpr double kBytesPerPair = 96;  // At most.
+  static constexpr double kBytesPerPair = 80;  // At most.
 
   explicit Scorer(const Measure& measure) : measure_(measure) {}
   const Measure& measure() const { return measure_; }
 
-  void Restrict(const Rdm& rdm, const PairSample& sample, Profile& profile);
+  // Of two profiles that are compared, at least one must have been made as `leading`.
+  void Restrict(const Rdm& rdm, const PairSample& sample, bool leading, Profile& profile);
 
-  // Completes a profile whose `values` the caller has filled, one for each pair of `sample`. If
-  // the measure ranks them, they must be whole numbers no further than `bound` from zero.
-  void AdoptPool(const PairSample& sample, int64_t bound, Profile& pool);
+  // Makes a profile of pooled `values`, one for each pair of `sample`, which it may take away. If
+  // the measure ranks them, they must be whole numbers from 0 to `most`.
+  void Pool(const PairSample& sample, Buffer<double>& values, int64_t most, Profile& pool);
 
   // Both must come from one sample. A pool must be the second, and be on the pairs of the first.
   Score Compare(const Profile& first, const Profile& second);
 
  private:
   void Rank(const Rdm& rdm, Profile& profile);
-  void Sort(const Rdm& rdm, Profile& profile);
+  void Sort(Profile& profile);
   template <typename Key>
-  void RankPool(int64_t bound, Buffer<Key>& keys, Profile& pool);
+  void RankPool(std::span<const double> values, Buffer<Key>& keys, Profile& pool);
   void FindSpread(Profile& profile);
+  double Product(const Profile& a, const Profile& b);
   Score CompareAligned(const Profile& first, const Profile& second);
 
   const Measure& measure_;
   Buffer<int32_t> tally_;
   Buffer<uint32_t> short_keys_;
   Buffer<uint64_t> long_keys_;
+  Trie trie_;
   Profile first_, second_;
 };
 

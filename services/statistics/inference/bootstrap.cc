@@ -72,12 +72,12 @@ class Bootstrap::Resampler {
       sample_.Select(sample_, [&](int32_t pair) { return rdms.InSample(pair); });
     }
     for (size_t p = 0; p < profiles_.size(); ++p) {
-      scorer_.Restrict(*rdms[job_.participants[p]].rdm, sample_, profiles_[p]);
+      scorer_.Restrict(*rdms[job_.participants[p]].rdm, sample_, true, profiles_[p]);
       resampled_.profiles[p] = &profiles_[p];
     }
     double* score = resampled_.scores.data();
     for (const int model : job_.models) {
-      scorer_.Restrict(*rdms[model].rdm, sample_, model_);
+      scorer_.Restrict(*rdms[model].rdm, sample_, false, model_);
       for (const Profile& profile : profiles_) *score++ = scorer_.Compare(profile, model_).value;
     }
   }

@@ -7,11 +7,9 @@
 
 #include "common/compute/random.h"
 #include "common/data/array.h"
-#include "common/data/square_rdm.h"
 #include "services/statistics/inference/t_test.h"
 #include "services/statistics/memory/workspaces.h"
 #include "services/statistics/simd/permuted_products.h"
-#include "services/statistics/simd/vectors.h"
 
 namespace likeness::statistics {
 namespace {
@@ -19,6 +17,7 @@ namespace {
 constexpr std::string_view kWhat = "The permutation test";
 // Scores this close are one score, summed in another order.
 constexpr double kTie = 1e-12;
+constexpr int kBatch = PermutedProducts::kBatch;
 // Threads take this many batches at a time, and so seldom touch a shared counter.
 constexpr int kBatchesAtOnce = 8;
 
@@ -49,7 +48,7 @@ class PermutationRun {
   // With no pair missing, ranks and spreads are the same under every permutation. The mean of
   // the participants' dot products is then one dot product, with their mean.
   bool IsLinear(int model) const {
-    const auto complete = [&](int index) { return rdms_[index].rdm->complete; };
+    const auto complete = [&](int index) { return rdms_[index].rdm->complete(); };
     return rdms_.measure().product != Measure::kOfOrders && complete(model) &&
            std::ranges::all_of(participants_, complete);
   }
@@ -59,45 +58,39 @@ class PermutationRun {
     const int stimuli = rdms_.stimuli();
     const size_t pairs = rdms_.sample().size();
     const MemoryNeed need{kWhat, rdms_.bytes() + pairs * (kBatch + 3.0) * sizeof(double),
-                          stimuli * (kBatch + 1.0) * sizeof(uint16_t)};
+                          stimuli * 5.0 * kBatch * sizeof(double)};
     RETURN_IF_ERROR(context_.RequireMemory(need.shared_bytes, kWhat));
-    if (mean_square_.empty()) AverageParticipants();
-    Buffer<double> interleaved(pairs * kBatch, 0);
-    for (size_t m = 0; m < models.size(); ++m) {
-      const Profile& model = rdms_[models[m]];
-      const double scale = 1 / std::sqrt(model.spread);
-      for (size_t i = 0; i < pairs; ++i) interleaved[i * kBatch + m] = model.values[i] * scale;
-    }
+    if (mean_.empty()) AverageParticipants();
+    const PermutedProducts kernel(mean_, stimuli, models.size(), [&](int m, int64_t pair) {
+      return rdms_[models[m]][pair] / std::sqrt(rdms_[models[m]].spread);
+    });
 
-    std::vector<uint16_t> unpermuted(stimuli * kBatch);
-    for (size_t i = 0; i < unpermuted.size(); ++i) unpermuted[i] = i / kBatch;
-    double observed[kBatch][kBatch];
-    PermutedProducts(mean_square_.data(), stimuli, unpermuted.data(), interleaved.data(), observed);
+    Batch unpermuted{Unpermuted(stimuli), std::vector<uint16_t>(stimuli * kBatch)};
+    for (size_t i = 0; i < unpermuted.orders.size(); ++i) unpermuted.orders[i] = i / kBatch;
+    PermutedProducts::Products observed;
+    kernel.Compute(unpermuted.orders.data(), unpermuted.scratch, observed);
     for (size_t m = 0; m < models.size(); ++m) tails[m]->observed = observed[0][m];
 
     constexpr int kAtOnce = kBatch * kBatchesAtOnce;
-    return ForEachWithWorkspace((permutations_.count() + kAtOnce - 1) / kAtOnce, need, context_,
-                                [&] { return std::pair(Unpermuted(stimuli), unpermuted); },
-                                [&](int64_t task, auto& workspace) {
-                                  auto& [order, orders] = workspace;
-                                  const int count = std::min<int64_t>(
-                                      kAtOnce, permutations_.count() - task * kAtOnce);
-                                  double products[kAtOnce][kBatch], scores[kAtOnce];
-                                  for (int first = 0; first < count; first += kBatch) {
-                                    for (int p = 0; p < std::min(kBatch, count - first); ++p) {
-                                      permutations_.Get(task * kAtOnce + first + p, order);
-                                      for (int a = 0; a < stimuli; ++a)
-                                        orders[a * kBatch + p] = order[a];
-                                    }
-                                    PermutedProducts(mean_square_.data(), stimuli, orders.data(),
-                                                     interleaved.data(), products + first);
-                                  }
-                                  for (size_t m = 0; m < models.size(); ++m) {
-                                    for (int p = 0; p < count; ++p) scores[p] = products[p][m];
-                                    tails[m]->Count(std::span(scores, count));
-                                  }
-                                  context_.Advance(count * models.size());
-                                });
+    const auto count_some = [&](int64_t task, Batch& batch) {
+      const int count = std::min<int64_t>(kAtOnce, permutations_.count() - task * kAtOnce);
+      PermutedProducts::Products products[kBatchesAtOnce];
+      for (int first = 0; first < count; first += kBatch) {
+        for (int p = 0; p < std::min(kBatch, count - first); ++p) {
+          permutations_.Get(task * kAtOnce + first + p, batch.order);
+          for (int a = 0; a < stimuli; ++a) batch.orders[a * kBatch + p] = batch.order[a];
+        }
+        kernel.Compute(batch.orders.data(), batch.scratch, products[first / kBatch]);
+      }
+      for (size_t m = 0; m < models.size(); ++m) {
+        double scores[kAtOnce];
+        for (int p = 0; p < count; ++p) scores[p] = products[p / kBatch][p % kBatch][m];
+        tails[m]->Count(std::span(scores, count));
+      }
+      context_.Advance(count * models.size());
+    };
+    const int64_t tasks = (permutations_.count() + kAtOnce - 1) / kAtOnce;
+    return ForEachWithWorkspace(tasks, need, context_, [&] { return unpermuted; }, count_some);
   }
 
   // Scores the relabelled model afresh, on each participant's pairs.
@@ -114,17 +107,22 @@ class PermutationRun {
       Workspace unpermuted = make();
       tails.observed = MeanScore(rdm, unpermuted);
     }
-    return ForEachWithWorkspace(permutations_.count(),
-                                {kWhat, rdms_.bytes(), rdm.size() * 1.5 * Scorer::kBytesPerPair},
-                                context_, make, [&](int64_t index, Workspace& workspace) {
-                                  permutations_.Get(index, workspace.order);
-                                  const double score = MeanScore(rdm, workspace);
-                                  tails.Count({&score, 1});
-                                  context_.Advance();
-                                });
+    const MemoryNeed need{kWhat, rdms_.bytes(), rdm.size() * 1.5 * Scorer::kBytesPerPair};
+    const auto count_one = [&](int64_t index, Workspace& workspace) {
+      permutations_.Get(index, workspace.order);
+      const double score = MeanScore(rdm, workspace);
+      tails.Count({&score, 1});
+      context_.Advance();
+    };
+    return ForEachWithWorkspace(permutations_.count(), need, context_, make, count_one);
   }
 
  private:
+  struct Batch {
+    std::vector<uint16_t> order, orders;
+    Buffer<double> scratch;
+  };
+
   struct Workspace {
     Scorer scorer;
     Rdm relabelled;
@@ -134,13 +132,12 @@ class PermutationRun {
   };
 
   void AverageParticipants() {
-    Buffer<double> mean(rdms_.sample().size(), 0);
+    mean_.assign(rdms_.sample().size(), 0);
     for (const int participant : participants_) {
       const Profile& profile = rdms_[participant];
-      AddScaled(mean, 1 / (std::sqrt(profile.spread) * participants_.size()), profile.values, mean);
+      const double scale = 1 / (std::sqrt(profile.spread) * participants_.size());
+      for (size_t pair = 0; pair < mean_.size(); ++pair) mean_[pair] += scale * profile[pair];
     }
-    mean_square_.resize(int64_t{rdms_.stimuli()} * rdms_.stimuli());
-    ExpandRdm(mean, rdms_.stimuli(), 0, mean_square_);
   }
 
   // Moves the pair (a, b) to (order[a], order[b]), where CountLinear reads the participants.
@@ -159,8 +156,9 @@ class PermutationRun {
 
   double MeanScore(const Rdm& model, Workspace& workspace) const {
     Relabel(model.values, workspace.order, workspace.relabelled.values);
-    Relabel(model.levels, workspace.order, workspace.relabelled.levels);
-    workspace.scorer.Restrict(workspace.relabelled, rdms_.sample(), workspace.profile);
+    Relabel(model.ranks, workspace.order, workspace.relabelled.ranks);
+    const bool leading = rdms_[participants_[0]].sorted.empty();
+    workspace.scorer.Restrict(workspace.relabelled, rdms_.sample(), leading, workspace.profile);
     for (size_t p = 0; p < participants_.size(); ++p) {
       workspace.scores[p] =
           workspace.scorer.Compare(rdms_[participants_[p]], workspace.profile).value;
@@ -172,7 +170,7 @@ class PermutationRun {
   const std::span<const int> participants_;
   const Permutations& permutations_;
   Context& context_;
-  Buffer<double> mean_square_;
+  Buffer<double> mean_;
 };
 
 }  // namespace

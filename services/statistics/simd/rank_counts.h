@@ -1,4 +1,4 @@
-// The numerator of Kendall's tau, in O(n log n). Thread-safe.
+// Counting for rank measures. Thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +15,19 @@ struct SortedEntry {
   uint32_t ends_tie : 1;  // The next entry has a greater x, or there is none.
 };
 
-// The sum, over all pairs of entries, of count * count * sign(x - x) * sign(y - y).
-// Each y is at least 0 and below `y_levels`. `tree` is scratch space.
-int64_t Concordance(std::span<const SortedEntry> by_x, std::span<const int32_t> y, int32_t y_levels,
-                    Buffer<int32_t>& tree);
+// Scratch space.
+struct Trie {
+  Buffer<int16_t> short_slots;
+  Buffer<int32_t> long_slots;
+};
+
+// The numerator of Kendall's tau, in O(n log n): the sum, over all pairs of entries, of
+// count * count * sign(x - x) * sign(y - y). `total` is the sum of the counts, and `y` holds
+// twice the average ranks, counted from 0.
+int64_t Concordance(std::span<const SortedEntry> by_x, std::span<const int32_t> y, int32_t total,
+                    Trie& trie);
+
+// Turns the counts of ties, in rising order, into twice their average ranks, counted from 0.
+void CountsToRanks(std::span<int32_t> counts);
 
 }  // namespace likeness::statistics

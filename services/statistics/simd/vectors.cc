@@ -13,6 +13,7 @@ namespace likeness::statistics::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Doubles = std::span<const double>;
+using Integers = std::span<const int32_t>;
 constexpr hn::ScalableTag<double> kTag;
 constexpr size_t kLanes = hn::MaxLanes(kTag);
 using Vector = hn::Vec<decltype(kTag)>;
@@ -22,6 +23,11 @@ template <bool kWhole>
 struct Place {
   HWY_INLINE Vector Load(Doubles x) const {
     return kWhole ? hn::LoadU(kTag, &x[at]) : hn::LoadN(kTag, &x[at], x.size() - at);
+  }
+  HWY_INLINE Vector Load(Integers x) const {
+    constexpr hn::Rebind<int32_t, decltype(kTag)> kHalf;
+    return hn::PromoteTo(
+        kTag, kWhole ? hn::LoadU(kHalf, &x[at]) : hn::LoadN(kHalf, &x[at], x.size() - at));
   }
   HWY_INLINE void Store(Vector v, std::span<double> x) const {
     kWhole ? hn::StoreU(v, kTag, &x[at]) : hn::StoreN(v, kTag, &x[at], x.size() - at);
@@ -68,7 +74,8 @@ void ShiftAndScale(Doubles x, double shift, double scale, std::span<double> out)
   });
 }
 
-void AddScaled(Doubles x, double scale, Doubles y, std::span<double> out) {
+template <typename Span>
+void AddScaled(Doubles x, double scale, Span y, std::span<double> out) {
   Fold(x.size(), [=](auto place, Vector unused) HWY_ATTR {
     place.Store(hn::MulAdd(hn::Set(kTag, scale), place.Load(y), place.Load(x)), out);
     return unused;
@@ -84,9 +91,17 @@ double Dot(Doubles x, Doubles y) {
                             HWY_ATTR { return hn::MulAdd(place.Load(x), place.Load(y), sum); });
 }
 
-double WeightedDot(Doubles weights, Doubles x, Doubles y) {
+double WeightedDot(Integers weights, Doubles x, Doubles y) {
   return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
     return hn::MulAdd(place.Load(x) * place.Load(y), place.Load(weights), sum);
+  });
+}
+
+double CentredDot(Integers weights, Integers x, Integers y, double centre) {
+  const Vector middle = hn::Set(kTag, centre);
+  return Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
+    return hn::MulAdd((place.Load(x) - middle) * (place.Load(y) - middle), place.Load(weights),
+                      sum);
   });
 }
 
@@ -97,7 +112,7 @@ double SquaredDistance(Doubles x, Doubles y) {
   });
 }
 
-double Centre(Doubles weights, double total, std::span<double> x) {
+double Centre(Integers weights, double total, std::span<double> x) {
   const Vector first = hn::Set(kTag, x.empty() ? 0 : x[0]);
   const double offsets = Fold(x.size(), [=](auto place, Vector sum) HWY_ATTR {
     return hn::MulAdd(place.Load(x) - first, place.Load(weights), sum);
@@ -117,6 +132,7 @@ HWY_AFTER_NAMESPACE();
 namespace likeness::statistics {
 
 using Doubles = std::span<const double>;
+using Integers = std::span<const int32_t>;
 
 double PowerOfTwoScale(double magnitude) {
   return magnitude == 0 ? 1 : std::ldexp(1, -std::clamp(std::ilogb(magnitude), -1022, 1022));
@@ -138,8 +154,13 @@ void ShiftAndScale(Doubles x, double shift, double scale, std::span<double> out)
 }
 
 void AddScaled(Doubles x, double scale, Doubles y, std::span<double> out) {
-  HWY_EXPORT(AddScaled);
-  HWY_DYNAMIC_DISPATCH(AddScaled)(x, scale, y, out);
+  HWY_EXPORT_T(OfDoubles, AddScaled<Doubles>);
+  HWY_DYNAMIC_DISPATCH_T(OfDoubles)(x, scale, y, out);
+}
+
+void AddScaled(Doubles x, double scale, Integers y, std::span<double> out) {
+  HWY_EXPORT_T(OfIntegers, AddScaled<Integers>);
+  HWY_DYNAMIC_DISPATCH_T(OfIntegers)(x, scale, y, out);
 }
 
 double Sum(Doubles x) {
@@ -152,9 +173,14 @@ double Dot(Doubles x, Doubles y) {
   return HWY_DYNAMIC_DISPATCH(Dot)(x, y);
 }
 
-double WeightedDot(Doubles weights, Doubles x, Doubles y) {
+double WeightedDot(Integers weights, Doubles x, Doubles y) {
   HWY_EXPORT(WeightedDot);
   return HWY_DYNAMIC_DISPATCH(WeightedDot)(weights, x, y);
+}
+
+double WeightedDot(Integers weights, Integers x, Integers y, double centre) {
+  HWY_EXPORT(CentredDot);
+  return HWY_DYNAMIC_DISPATCH(CentredDot)(weights, x, y, centre);
 }
 
 double SquaredDistance(Doubles x, Doubles y) {
@@ -162,7 +188,7 @@ double SquaredDistance(Doubles x, Doubles y) {
   return HWY_DYNAMIC_DISPATCH(SquaredDistance)(x, y);
 }
 
-double Centre(Doubles weights, double total, std::span<double> x) {
+double Centre(Integers weights, double total, std::span<double> x) {
   HWY_EXPORT(Centre);
   return HWY_DYNAMIC_DISPATCH(Centre)(weights, total, x);
 }

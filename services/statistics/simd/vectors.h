@@ -3,6 +3,7 @@
 // the length alone. Thread-safe.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 namespace likeness::statistics {
@@ -19,15 +20,20 @@ void ShiftAndScale(std::span<const double> x, double shift, double scale, std::s
 // out = x + scale * y
 void AddScaled(std::span<const double> x, double scale, std::span<const double> y,
                std::span<double> out);
+void AddScaled(std::span<const double> x, double scale, std::span<const int32_t> y,
+               std::span<double> out);
 
 double Sum(std::span<const double> x);
 double Dot(std::span<const double> x, std::span<const double> y);
-double WeightedDot(std::span<const double> weights, std::span<const double> x,
+double WeightedDot(std::span<const int32_t> weights, std::span<const double> x,
                    std::span<const double> y);
+// Of x - centre and y - centre.
+double WeightedDot(std::span<const int32_t> weights, std::span<const int32_t> x,
+                   std::span<const int32_t> y, double centre);
 double SquaredDistance(std::span<const double> x, std::span<const double> y);
 
 // Subtracts the weighted mean from `x`, and returns its weighted sum of squares. Equal values
 // become exactly zero. `total` is the sum of the weights.
-double Centre(std::span<const double> weights, double total, std::span<double> x);
+double Centre(std::span<const int32_t> weights, double total, std::span<double> x);
 
 }  // namespace likeness::statistics

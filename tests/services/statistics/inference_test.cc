@@ -1,7 +1,9 @@
 // Expected values come from brute_force.h, unless a test says otherwise.
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <random>
+#include <thread>
 
 #include "likeness/v1/statistics.pb.h"
 #include "services/statistics/analyses/choices.h"
@@ -18,6 +20,8 @@ namespace {
 using brute_force::Vector;
 
 constexpr int kStimuli = 12, kPeople = 5, kModels = 2;
+
+bool IsParticipant(int index) { return index < kPeople; }
 
 enum class Missing { kNothing, kSamePairsForAll, kOwnPairs };
 
@@ -48,7 +52,7 @@ struct Study {
       std::ranges::copy(rdms[index], out.begin());
       return absl::OkStatus();
     };
-    EXPECT_TRUE(set.Load(rdms.size(), kPeople, read, test.context).ok());
+    EXPECT_TRUE(set.Load(rdms.size(), IsParticipant, read, test.context).ok());
     const EvaluationOptions options{
         bootstrap,      {kStimuli, permutations, 0}, 0.05, false, false, kCorrections[0],
         kCorrections[0]};
@@ -175,7 +179,7 @@ TEST(Bootstrap, StopsWhenCancelled) {
     std::ranges::copy(study.rdms[index], out.begin());
     return absl::OkStatus();
   };
-  ASSERT_OK(set.Load(study.rdms.size(), kPeople, read, test.context));
+  ASSERT_OK(set.Load(study.rdms.size(), IsParticipant, read, test.context));
   constexpr int kResamples = 1'000'000;
   const std::jthread canceller([&] {
     while (test.context.progress().total != kResamples) std::this_thread::yield();
