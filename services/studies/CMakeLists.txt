@@ -7,5 +7,6 @@ likeness_library(likeness_studies
           plan/keys.cc plan/plan.cc plan/run_steps.cc plan/shorthand.cc plan/yaml_tree.cc
           figures/colour_scale.cc figures/draw_bar_chart.cc figures/heat_map.cc
           figures/read_bar_chart.cc figures/svg.cc
-          report/page.cc report/prose.cc report/provenance.cc report/report.cc report/sections.cc
+          report/methods.cc report/notes.cc report/page.cc report/provenance.cc report/report.cc
+          report/sections.cc
   DEPS likeness_api likeness_build likeness_data yaml-cpp::yaml-cpp pantor::inja PNG::PNG)

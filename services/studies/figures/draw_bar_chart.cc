@@ -92,10 +92,10 @@ class Drawing {
   }
 
   std::string Draw() {
-    DrawAxis();
+    const double axis_end = DrawAxis();
     for (size_t i = 0; i < rows_.size(); ++i) DrawBar(chart_.bars[i], rows_[i]);
     DrawWings();
-    const double height = DrawKey(bottom_ + 36);
+    const double height = DrawKey(axis_end + 6);
     return svg_.Finish(width_, height, chart_.title, chart_.caption);
   }
 
@@ -116,7 +116,8 @@ class Drawing {
     return std::lerp(left_, right_, (value - axis_.low) / (axis_.high - axis_.low));
   }
 
-  void DrawAxis() {
+  // Returns where it ends.
+  double DrawAxis() {
     if (chart_.band) {
       const auto [lower, upper] = *chart_.band;
       svg_.BeginGroup(
@@ -133,11 +134,14 @@ class Drawing {
                 {kSize, TextStyle::kMiddle});
     }
     svg_.Line(left_, bottom_, right_, bottom_, kInk, 0.6);
-    const double middle = stacked_ ? width_ / 2 : (left_ + right_) / 2;
+    const double middle = (left_ + right_) / 2;
     const double room = 2 * (std::min(middle, width_ - middle) - kMargin);
-    for (const std::string& line : WrapText(chart_.axis_title, kSize, room, 1)) {
-      svg_.Text(middle, bottom_ + 21, line, {kSize, TextStyle::kMiddle});
+    double y = bottom_ + 21;
+    for (const std::string& line : WrapText(chart_.axis_title, kSize, room, 3)) {
+      svg_.Text(middle, y, line, {kSize, TextStyle::kMiddle});
+      y += kLineHeight;
     }
+    return y;
   }
 
   void DrawInterval(double from, double to, double y) {
@@ -214,7 +218,7 @@ class Drawing {
         [&] { svg_.Rectangle(x + 3, y - 3.5, 8, 7, kBandColour); });
     add(any([](const Bar& bar) { return bar.significant.has_value(); }), level,
         [&] { svg_.Text(x + 7, y + 2, "*", {10}); });
-    add(any(Differs), "Dot exceeds each tick, " + level, [&] {
+    add(any(Differs), "Dot beats the ticked models, " + level, [&] {
       svg_.Line(x + 8, y - 3, x + 8, y + 4, kFaintInk, 0.6);
       svg_.Circle(x + 8, y - 3, 1.6, kInk);
       svg_.Line(x + 6, y + 4, x + 10, y + 4, kInk, 0.9);

@@ -16,7 +16,7 @@ namespace {
 constexpr int kMostCells = 500;    // Along a side.
 constexpr int kLeastPixels = 600;  // Viewers blur an image that they have to enlarge.
 constexpr double kMargin = 4;
-constexpr double kLabelSize = 7;
+constexpr double kLabelSize = 7.5;
 constexpr double kMostLabelWidth = 64;
 
 int64_t StimulusCount(const v1::Array& rdms) {
@@ -110,7 +110,7 @@ std::vector<int64_t> LabelledStimuli(int64_t stimuli) {
 absl::Status DrawScale(const Cells& cells, double left, double top, double width, Svg& svg) {
   const TextStyle style{.size = kLabelSize, .colour = kFaintInk};
   if (std::ranges::count(cells.shades, kMissingShade) > 0) {
-    width -= 44;
+    width -= 46;
     svg.Rectangle(left + width + 9, top, 6, 6, kMissingColour);
     svg.Text(left + width + 18, top + 3, "missing", style);
   }
@@ -168,7 +168,7 @@ absl::StatusOr<std::string> DrawHeatMap(const v1::Array& rdms, int64_t index,
   ASSIGN_OR_RETURN(const Cells cells, ShadeCells(rdms, index, context));
   ASSIGN_OR_RETURN(const std::string png, ToPng(cells));
   const std::vector<int64_t> labelled = LabelledStimuli(StimulusCount(rdms));
-  const double size = labelled.size() > 24 ? kLabelSize - 1.5 : kLabelSize;
+  const double size = labelled.size() > 22 ? 6 : kLabelSize;
   std::vector<std::string> labels;
   double label_width = 0;
   for (const int64_t stimulus : labelled) {

@@ -10,6 +10,8 @@
 namespace likeness::studies {
 namespace {
 
+constexpr size_t kMostContrastedBars = 100;
+
 using Places = std::map<std::string, int>;  // Of bars, by label.
 
 absl::Status Lacks(std::string_view what, std::string_view name) {
@@ -83,7 +85,9 @@ absl::StatusOr<BarChart> ReadBarChart(const v1::Output& output, const v1::Result
       if (std::isfinite(points[row])) chart.bars[place].points.push_back(points[row]);
     }
   }
-  if (!figure.contrasts_output().empty()) {
+  if (!figure.contrasts_output().empty() && chart.bars.size() > kMostContrastedBars) {
+    chart.caption += " With so many bars, pairs are not marked: see their table.";
+  } else if (!figure.contrasts_output().empty()) {
     ASSIGN_OR_RETURN(const v1::Table* table, TableNamed(result, figure.contrasts_output()));
     ASSIGN_OR_RETURN(const auto p, Numbers(*table, figure.p_column()));
     for (size_t row = 0; row < p.size(); ++row) {

@@ -9,8 +9,9 @@
 
 namespace likeness::studies {
 
-// Beside a nested step's command: which of its outputs is meant.
+// Beside a nested step's command: which of its outputs is meant, and what to call it.
 inline constexpr std::string_view kOutputKey = "output";
+inline constexpr std::string_view kLabelKey = "label";
 
 // Each field's name, and its name on the command line where that differs.
 std::vector<std::string> KeysOf(const google::protobuf::Descriptor& type);

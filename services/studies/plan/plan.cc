@@ -68,8 +68,11 @@ class Planner {
                      " means a file or a model here, rename that step.");
     }
     const Node& node = *named_.at(name);
-    if (const Node* output = node.Find(kOutputKey)) {
-      return BadNode(*output, "where a named step is used, write STEP.OUTPUT to pick an output.");
+    for (const std::string_view key : {kOutputKey, kLabelKey}) {
+      if (const Node* entry = node.Find(key)) {
+        return BadNode(*entry, Quoted(key), " is for a nested step. A named one goes by its name, ",
+                       "and STEP.OUTPUT picks one of its outputs.");
+      }
     }
     adding_.push_back(name);
     ASSIGN_OR_RETURN(const int index, AddStep(node, name));
@@ -85,7 +88,7 @@ class Planner {
     }
     Step step{.labels = {label}, .line = node.line};
     for (const Node& command : node.children) {
-      if (command.key == kOutputKey) continue;
+      if (command.key == kOutputKey || command.key == kLabelKey) continue;
       if (step.request) {
         return BadNode(command, "a step has one command, and this has ", Quoted(step.command()),
                        ". If ", Quoted(command.key), " is a field of that, indent it further.");
@@ -196,6 +199,10 @@ class Planner {
   absl::Status SetToNestedStep(const Node& value, v1::Input& input, Step& step) {
     const Node* output = value.Find(kOutputKey);
     if (output) RETURN_IF_ERROR(Expect(*output, Node::kText, ""));
+    if (const Node* label = value.Find(kLabelKey)) {
+      RETURN_IF_ERROR(Expect(*label, Node::kText, ""));
+      input.set_label(label->text);
+    }
     if (input.label().empty()) input.set_label(step.labels[0]);
     ASSIGN_OR_RETURN(const int index, AddStep(value, input.label()));
     step.links.push_back({&input, index, output ? output->text : "", value.line});

@@ -27,8 +27,9 @@ absl::Status Connect(const Plan& plan, const Link& link, const v1::Result& sourc
   return AtField(
       "study",
       BadInput(plan.Place(link.line), ": the ", plan.steps[link.step].command(),
-               " step read here has no ", link.output.empty() ? "main output" : "output " + Quoted(link.output),
-               ".", DidYouMean(link.output, names),
+               " step read here has no ",
+               link.output.empty() ? "main output" : "output " + Quoted(link.output), ".",
+               DidYouMean(link.output, names),
                names.empty() ? " It has only its main one: give the step's name alone."
                              : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + "."));
 }

@@ -60,6 +60,7 @@ absl::Status AddNetwork(const Node& model, const LayerNames& all_layers,
   }
   for (const std::string& layer : layers) {
     Node features = Mapping("features", model.line, {embed});
+    features.children.push_back({Node::kText, model.line, std::string(kLabelKey), model.key});
     if (!layer.empty()) {
       features.children.push_back({Node::kText, model.line, std::string(kOutputKey), layer});
     }

@@ -56,8 +56,14 @@ json TableView(const std::vector<const v1::Column*>& columns, int rows) {
   return view;
 }
 
+// But not texts that are all empty, such as the causes where every value is defined.
 std::vector<const v1::Column*> AllColumns(const v1::Table& table) {
-  return {table.columns().pointer_begin(), table.columns().pointer_end()};
+  std::vector<const v1::Column*> columns;
+  for (const v1::Column& column : table.columns()) {
+    if (column.numbers().empty() && std::ranges::all_of(column.texts(), &std::string::empty)) continue;
+    columns.push_back(&column);
+  }
+  return columns;
 }
 
 // Those that the figure names, and any other texts in a row with an undefined value: its cause.
@@ -127,14 +133,14 @@ json ProvenanceView(const std::string& text) {
   std::set<std::string> seeds;
   for (json& step : view["steps"]) {
     devices.insert(step["device"].get<std::string>());
-    precisions.insert(step["precision"].get<std::string>());
+    const std::string name = step["name"];  // It starts with the command.
+    precisions.insert(name.substr(0, name.find(' ')) + ": " + step["precision"].get<std::string>());
     if (const json seed = step["request"].value("seed", json()); !seed.is_null()) {
       seeds.insert(seed.is_string() ? seed.get<std::string>() : seed.dump());
     }
     const std::string request = step["request"].dump(2);
     step["request"] = std::ranges::count(request, '\n') < kMostRequestLines ? request : "";
   }
-  precisions.erase("");
   view.update({{"devices", devices}, {"precisions", precisions}, {"seeds", seeds}});
   return view;
 }
@@ -147,6 +153,8 @@ std::string RenderPage(const Page& page) {
   for (const Section& section : page.sections) {
     json exhibits = json::array();
     for (const Exhibit& exhibit : section.exhibits) {
+      const v1::Data& data = exhibit.output->data();
+      if (data.has_table() && RowCount(data.table()) == 0) continue;
       exhibits.push_back(ExhibitView(exhibit, drawings));
     }
     sections.push_back({{"title", section.title},

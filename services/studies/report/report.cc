@@ -3,8 +3,9 @@
 #include "absl/strings/str_replace.h"
 #include "common/data/chunks.h"
 #include "common/data/table.h"
+#include "services/studies/report/methods.h"
+#include "services/studies/report/notes.h"
 #include "services/studies/report/page.h"
-#include "services/studies/report/prose.h"
 #include "services/studies/report/provenance.h"
 
 namespace likeness::studies {

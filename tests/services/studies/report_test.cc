@@ -3,7 +3,8 @@
 #include "google/protobuf/text_format.h"
 #include "services/studies/figures/bar_chart.h"
 #include "services/studies/figures/svg.h"
-#include "services/studies/report/prose.h"
+#include "services/studies/report/methods.h"
+#include "services/studies/report/notes.h"
 #include "tests/support/assertions.h"
 
 namespace likeness::studies {
@@ -18,19 +19,28 @@ v1::Result ResultOf(const std::string& text) {
   return result;
 }
 
-TEST(Prose, SharedSentenceIsSaidOnceAndOthersNameTheirModels) {
+TEST(Prose, WhatStepsShareIsSaidOnceAndTheRestNamesItsModels) {
   const auto plan = PlanStudy("{stimuli: s, data: d, models: {A: a, B: b}}", "study.yaml", nullptr);
   ASSERT_OK(plan);
+  // The steps are embed A, rdm A, embed B, rdm B and evaluate.
   const std::vector<v1::Result> results = {
-      // embed A, rdm A, embed B, rdm B, evaluate
-      ResultOf("methods: 'Resized (as in X. Y et al. 2020). Net one.' notes: 'Mind.'"),
-      ResultOf("methods: 'Cosine.'"),
-      ResultOf("methods: 'Resized (as in X. Y et al. 2020). Net two.' notes: 'Mind.'"),
-      ResultOf("methods: 'Cosine.'"), ResultOf("methods: 'Tested.' notes: 'Also.'")};
-  EXPECT_THAT(MethodsParagraph(*plan, results),
-              StartsWith("Resized (as in X. Y et al. 2020). Net one [A]. Net two [B]. Cosine. "
-                         "Tested. All analyses"));
-  EXPECT_THAT(Notes(*plan, results), ElementsAre("A, B: Mind.", "evaluate: Also."));
+      ResultOf(
+          "methods: 'Resized (as in X. Y 2020). Features were taken from net one.' notes: 'Mind.'"),
+      ResultOf("methods: 'By the cosine (3 units).'"),
+      ResultOf(
+          "methods: 'Resized (as in X. Y 2020). Features were taken from net two.' notes: 'Mind.'"),
+      ResultOf("methods: 'By the cosine (5 units).'"),
+      ResultOf(
+          "methods: 'Each model was then scored. Each model was then tested.' notes: 'Also.'")};
+  EXPECT_THAT(
+      MethodsParagraph(*plan, results),
+      StartsWith("Resized (as in X. Y 2020). Features were taken from net one [A]; two [B]. "
+                 "By the cosine [A: 3 units; B: 5 units]. Each model was then scored. Each model "
+                 "was then tested. All analyses"));
+  EXPECT_THAT(Notes(*plan, results),
+              ElementsAre("Where there are no stimulus ids in the stored \"d\", the study states "
+                          "that the rows are in the order of \"s\".",
+                          "A, B: Mind.", "evaluate: Also."));
 }
 
 TEST(BarChart, PointsAndContrastsFollowTheirBarsWhenRanked) {
