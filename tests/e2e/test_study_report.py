@@ -140,7 +140,7 @@ def test_written_steps_give_the_short_forms_table(server, tmp_path, patches):
             models:
               Pixels: {rdm: {features: pixels, distance: correlation}}
               Size: sizes
-              Opposite: others.npz:opposite
+              Opposite: {import: {files: others.npz, variable: opposite}}
             measure: spearman
             resamples: 200
             permutations: 500

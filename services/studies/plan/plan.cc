@@ -80,7 +80,8 @@ class Planner {
     return added_[name] = index;
   }
 
-  absl::StatusOr<int> AddStep(const Node& node, const std::string& label) {
+  absl::StatusOr<int> AddStep(const Node& node, const std::string& label,
+                              v1::Content wanted = v1::CONTENT_UNSPECIFIED) {
     RETURN_IF_ERROR(Expect(node, Node::kMapping, kStepExample));
     if (label.size() > kLongestWord) return TooLong(node);
     if (++chain_ > kLongestChain) {
@@ -97,6 +98,8 @@ class Planner {
       step.request = NewRequest(*method);
       const FieldDescriptor* heat_maps = method->input_type()->FindFieldByName("heat_maps");
       if (heat_maps) RETURN_IF_ERROR(SetFromText(*step.request, *heat_maps, "true"));
+      auto* import = google::protobuf::DynamicCastMessage<v1::ImportRequest>(step.request.get());
+      if (import) import->set_content(wanted);
       RETURN_IF_ERROR(Fill(command, *step.request, step));
     }
     if (!step.request) return BadNode(node, "a step needs a command, as in ", kStepExample, ".");
@@ -179,7 +182,7 @@ class Planner {
     if (IsInput(field)) {
       auto& input = google::protobuf::DownCastMessage<v1::Input>(NewValue(message, field));
       input.set_label(label);
-      return value.kind == Node::kMapping ? SetToNestedStep(value, input, step)
+      return value.kind == Node::kMapping ? SetToNestedStep(value, input, field, step)
                                           : SetToWord(value, input, RuleOf(field).content(), step);
     }
     const bool files = field.message_type() == v1::File::descriptor();
@@ -196,15 +199,20 @@ class Planner {
     return absl::OkStatus();
   }
 
-  absl::Status SetToNestedStep(const Node& value, v1::Input& input, Step& step) {
+  absl::Status SetToNestedStep(const Node& value, v1::Input& input, const FieldDescriptor& field,
+                               Step& step) {
     const Node* output = value.Find(kOutputKey);
     if (output) RETURN_IF_ERROR(Expect(*output, Node::kText, ""));
     if (const Node* label = value.Find(kLabelKey)) {
       RETURN_IF_ERROR(Expect(*label, Node::kText, ""));
       input.set_label(label->text);
     }
-    if (input.label().empty()) input.set_label(step.labels[0]);
-    ASSIGN_OR_RETURN(const int index, AddStep(value, input.label()));
+    // Features are of the model that their step is about. Other inputs go by their field.
+    const v1::Content content = RuleOf(field).content();
+    if (input.label().empty()) {
+      input.set_label(content == v1::CONTENT_FEATURES ? step.labels[0] : field.name());
+    }
+    ASSIGN_OR_RETURN(const int index, AddStep(value, input.label(), content));
     step.links.push_back({&input, index, output ? output->text : "", value.line});
     return absl::OkStatus();
   }

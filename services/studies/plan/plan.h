@@ -34,8 +34,8 @@ struct Step {
   // Such as "embed DINOv2".
   std::string Name() const;
 
-  // What it is about: its name, or for a nested step the nearest label or name around it. A step
-  // that was written several times has them all.
+  // What it is about: its name, or the label of the Input that it is nested in. A step that was
+  // written several times has them all.
   std::vector<std::string> labels;
   int line;
   std::unique_ptr<Message> request;

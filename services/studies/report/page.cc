@@ -60,7 +60,8 @@ json TableView(const std::vector<const v1::Column*>& columns, int rows) {
 std::vector<const v1::Column*> AllColumns(const v1::Table& table) {
   std::vector<const v1::Column*> columns;
   for (const v1::Column& column : table.columns()) {
-    if (column.numbers().empty() && std::ranges::all_of(column.texts(), &std::string::empty)) continue;
+    if (column.numbers().empty() && std::ranges::all_of(column.texts(), &std::string::empty))
+      continue;
     columns.push_back(&column);
   }
   return columns;
