@@ -38,11 +38,11 @@ struct Triangle {
   int64_t infinite = 0;
 };
 
-}  // namespace
-
 bool AgreeAsMirrorImages(double a, double b, double scale) {
   return std::abs(a - b) <= kMirrorTolerance * std::max({scale, std::abs(a), std::abs(b)});
 }
+
+}  // namespace
 
 absl::StatusOr<FilledHalves> CondenseRdm(std::span<const double> square, int64_t stimuli,
                                          std::span<const std::string> ids, std::span<double> pairs,

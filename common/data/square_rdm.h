@@ -30,9 +30,6 @@ absl::StatusOr<FilledHalves> CondenseRdm(std::span<const double> square, int64_t
                                          std::span<const std::string> ids, std::span<double> pairs,
                                          const CondenseOptions& options = {});
 
-// Whether two values given for one pair agree, among dissimilarities of about `scale`.
-bool AgreeAsMirrorImages(double a, double b, double scale);
-
 // Fills `out` with whole rows of the square matrix, from `first_row` on. The diagonal is zero.
 void ExpandRdm(std::span<const double> pairs, int64_t stimuli, int64_t first_row,
                std::span<double> out);

@@ -1,6 +1,9 @@
 #include "services/store/formats/names.h"
 
+#include <glib.h>
+
 #include <algorithm>
+#include <memory>
 #include <unordered_set>
 
 #include "absl/strings/ascii.h"
@@ -33,6 +36,13 @@ bool NamesOneOf(std::string_view name, std::string_view nouns) {
   return false;
 }
 
+std::string Composed(std::string_view text) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return std::string(text);
+  const std::unique_ptr<char, void (*)(void*)> composed(
+      g_utf8_normalize(text.data(), std::ssize(text), G_NORMALIZE_NFC), g_free);
+  return std::string(composed ? composed.get() : text);
+}
+
 }  // namespace
 
 bool IsOneOf(std::string_view word, std::string_view words) {
@@ -59,8 +69,8 @@ bool IsImageName(std::string_view path) {
 }
 
 std::string StimulusId(std::string_view label) {
-  if (!IsImageName(label)) return std::string(label);
-  std::string id(WithoutExtension(label));
+  if (!IsImageName(label)) return Composed(label);
+  std::string id = Composed(WithoutExtension(label));
   std::ranges::replace(id, '\\', '/');
   return std::string(absl::StripPrefix(id, "./"));
 }

@@ -17,7 +17,8 @@ std::string_view WithoutExtension(std::string_view path);
 
 // Has the extension of an image that the embedding service decodes.
 bool IsImageName(std::string_view path);
-// A label as an id that joins with a folder's: "01.png" is "01".
+// A label as an id that joins with a folder's: "01.png" is "01". It is in Unicode's composed
+// form, since macOS spells "é" in a file's name with two characters.
 std::string StimulusId(std::string_view label);
 
 // Such as "Stimulus ID", "file_name" or "images".

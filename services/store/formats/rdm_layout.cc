@@ -13,6 +13,8 @@
 namespace likeness::store {
 namespace {
 
+constexpr int kTrialMatrices = 3;
+
 struct Layout {
   bool square() const {
     return name == v1::RDM_LAYOUT_SQUARE || name == v1::RDM_LAYOUT_SQUARE_FIRST;
@@ -64,14 +66,23 @@ absl::StatusOr<Layout> ChooseSquare(const Tensor& tensor, int fixed_axes,
                                     const std::vector<Layout>& layouts, Importing& importing) {
   std::vector<Layout> sound;
   absl::Status fault;
+  int most_passed = 1;
   for (const Layout& layout : layouts) {
     if (!layout.square()) continue;
     const LabelledTensor rdms = Arranged(tensor, fixed_axes, layout);
     Importing trial(importing.request, importing.context);
     const int64_t bytes = layout.stimuli * layout.stimuli * sizeof(double);
-    const absl::Status status = RdmReader(rdms, bytes, trial).Read(0).status();
-    if (status.ok()) sound.push_back(layout);
-    fault.Update(status);
+    RdmReader reader(rdms, bytes, trial);
+    const int64_t count = rdms.tensor.elements() / (layout.stimuli * layout.stimuli);
+    int passed = 0;
+    for (int i = 0; i < kTrialMatrices; ++i) {
+      const absl::Status status = reader.Read(i % count).status();
+      passed += status.ok();
+      fault.Update(status);
+    }
+    if (passed > most_passed) sound.clear();
+    if (passed >= most_passed) sound.push_back(layout);
+    most_passed = std::max(most_passed, passed);
   }
   if (sound.size() == 1) return sound[0];
   if (!sound.empty()) return Ambiguous(tensor, sound);

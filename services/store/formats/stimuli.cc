@@ -45,14 +45,15 @@ absl::Status CheckIsNoImage(const v1::File& file, Context& context) {
       ".jpg), or move it out of the folder.");
 }
 
-absl::StatusOr<v1::StimulusSet> FromImages(std::vector<const v1::File*> images) {
-  std::ranges::stable_sort(images, NaturalLess,
-                           [](const v1::File* file) { return WithoutExtension(file->path()); });
+absl::StatusOr<v1::StimulusSet> FromImages(const std::vector<const v1::File*>& images) {
+  std::vector<std::string> ids;
+  for (const v1::File* image : images) ids.push_back(StimulusId(image->path()));
   v1::StimulusSet set;
   v1::Column subfolder;
   subfolder.set_name("subfolder");
-  for (const v1::File* image : images) {
-    const std::string_view path = image->path(), id = WithoutExtension(path);
+  for (const int index : NaturalOrder(ids)) {
+    const v1::File* image = images[index];
+    const std::string_view path = image->path(), id = ids[index];
     if (image->chunks().empty()) {
       return BadInput(path, ": The image file is empty. Copy it again, or remove it.");
     }
@@ -62,8 +63,8 @@ absl::StatusOr<v1::StimulusSet> FromImages(std::vector<const v1::File*> images) 
     }
     set.add_ids(id);
     *set.add_images() = *image;
-    const size_t slash = path.rfind('/');
-    subfolder.add_texts(path.substr(0, slash == path.npos ? 0 : slash));
+    const size_t slash = id.rfind('/');
+    subfolder.add_texts(id.substr(0, slash == id.npos ? 0 : slash));
   }
   if (!std::ranges::all_of(subfolder.texts(), &std::string::empty)) {
     *set.add_attributes() = std::move(subfolder);
@@ -88,7 +89,7 @@ absl::StatusOr<v1::StimulusSet> FromFiles(Importing& importing) {
   }
   if (!images.empty()) {
     NoteLeftOut(std::move(left_out), "as they are hidden or not images", importing);
-    return FromImages(std::move(images));
+    return FromImages(images);
   }
   if (files.size() > 1 || others.empty()) {
     return BadInput("There are no images among ", QuotedList(left_out),

@@ -103,6 +103,28 @@ void ParseVersion5(std::string_view file) {
   }
 }
 
+// MATLAB does not always list a struct's fields, and matio then sees only the first.
+void ListFields(hid_t group) {
+  constexpr char kAttribute[] = "MATLAB_fields";
+  if (H5Aexists(group, "MATLAB_class") <= 0 || H5Aexists(group, kAttribute) != 0) return;
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const H5L_info_t*, void* all) -> herr_t {
+    static_cast<std::vector<std::string>*>(all)->emplace_back(name);
+    return 0;
+  };
+  H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names);
+  if (names.size() < 2) return;
+  std::vector<hvl_t> fields;
+  for (std::string& name : names) fields.push_back({name.size(), name.data()});
+  const hsize_t count = fields.size();
+  const hid_t type = H5Tvlen_create(H5T_C_S1), space = H5Screate_simple(1, &count, nullptr);
+  const hid_t attribute = H5Acreate(group, kAttribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
+  if (H5Awrite(attribute, type, fields.data()) < 0) FailDamaged("a struct cannot be listed");
+  H5Aclose(attribute);
+  H5Sclose(space);
+  H5Tclose(type);
+}
+
 herr_t CheckLink(hid_t file, const char* path, const H5L_info_t* link, void* names) {
   bool elsewhere = link->type != H5L_TYPE_HARD;
   if (const hid_t object = elsewhere ? -1 : H5Oopen(file, path, H5P_DEFAULT); object >= 0) {
@@ -110,6 +132,8 @@ herr_t CheckLink(hid_t file, const char* path, const H5L_info_t* link, void* nam
       const hid_t properties = H5Dget_create_plist(object);
       elsewhere = H5Pget_external_count(properties) > 0 || H5Pget_layout(properties) == H5D_VIRTUAL;
       H5Pclose(properties);
+    } else if (H5Iget_type(object) == H5I_GROUP) {
+      ListFields(object);
     }
     H5Oclose(object);
   }
@@ -129,14 +153,16 @@ void ParseVersion73() {
   H5PLset_loading_state(0);
   H5Lunregister(H5L_TYPE_EXTERNAL);
   std::vector<std::string> names;
-  const hid_t file = H5Fopen(kInputPath, H5F_ACC_RDONLY, H5P_DEFAULT);
-  mat_t* mat = file < 0 ? nullptr : Mat_Open(kInputPath, MAT_ACC_RDONLY);
+  // Reading checks that the file is whole. It is a copy, so writing to it is then harmless.
+  const hid_t probe = H5Fopen(kInputPath, H5F_ACC_RDONLY, H5P_DEFAULT);
+  const hid_t file = H5Fclose(probe) < 0 ? -1 : H5Fopen(kInputPath, H5F_ACC_RDWR, H5P_DEFAULT);
+  const bool whole = file >= 0 &&
+                     H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, CheckLink, &names) >= 0 &&
+                     H5Fclose(file) >= 0;
+  mat_t* mat = whole ? Mat_Open(kInputPath, MAT_ACC_RDONLY) : nullptr;
   // From here on no file can be opened, whatever this one refers to.
   const rlimit none = {0, 0};
-  if (mat == nullptr || setrlimit(RLIMIT_NOFILE, &none) != 0 ||
-      H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, CheckLink, &names) < 0) {
-    FailDamaged("HDF5 cannot open it");
-  }
+  if (mat == nullptr || setrlimit(RLIMIT_NOFILE, &none) != 0) FailDamaged("HDF5 cannot open it");
   for (const std::string& name : names) WriteAndFree(name, Mat_VarRead(mat, name.c_str()));
 }
 

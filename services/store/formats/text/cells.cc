@@ -7,6 +7,8 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "services/store/formats/names.h"
 
@@ -133,6 +135,12 @@ std::optional<double> ParsePlainNumber(std::string_view cell) {
 
 bool IsAnyNumber(std::string_view cell) { return ParseNumber(cell, '.') || ParseNumber(cell, ','); }
 
+// Spaces between words say nothing about the separator.
+bool HoldsSpacedNumbers(std::string_view cell) {
+  const std::vector<std::string_view> words = absl::StrSplit(cell, ' ', absl::SkipEmpty());
+  return words.size() > 1 && IsAnyNumber(words.back()) && IsAnyNumber(words.end()[-2]);
+}
+
 }  // namespace
 
 absl::StatusOr<Cells> SplitCells(std::string text, char separator) {
@@ -170,8 +178,10 @@ char GuessSeparator(std::string_view text, bool may_be_spaces) {
       const std::string_view cell = split.Text(i);
       if (IsAnyNumber(cell)) continue;
       ++texts;
-      mixed += std::ranges::any_of(
-          candidates, [&](auto& other) { return cell.find(other.separator) != cell.npos; });
+      mixed += std::ranges::any_of(candidates, [&](auto& other) {
+        return other.separator == kSpaces ? HoldsSpacedNumbers(cell)
+                                          : cell.find(other.separator) != cell.npos;
+      });
     }
     const bool mostly_numbers = 2 * texts < std::ssize(split.cells) - first;
     if (separator == kSpaces &&
@@ -207,6 +217,7 @@ std::optional<double> ParseNumber(std::string_view cell, char decimal_mark) {
   std::string plain(absl::StripPrefix(cell, "+"));
   if (plain.starts_with("\u2212")) plain.replace(0, std::size("\u2212") - 1, "-");
   const char other = decimal_mark == '.' ? ',' : '.';
+  absl::StrReplaceAll({{kNoBreakSpace, {&other, 1}}, {"\u202F", {&other, 1}}}, &plain);
   if (plain.find(other) != plain.npos) {
     const size_t fraction = plain.find(decimal_mark);
     if (!GroupsThousands(std::string_view(plain).substr(0, fraction), other) ||

@@ -47,7 +47,8 @@ char GuessSeparator(std::string_view text, bool may_be_spaces);
 // Empty, or NA or NaN in one of their spellings.
 bool IsMissing(std::string_view cell);
 
-// NaN if it is missing; nothing if it is text. The other mark may group thousands.
+// NaN if it is missing; nothing if it is text. The other mark, or a no-break space, may group
+// thousands.
 std::optional<double> ParseNumber(std::string_view cell, char decimal_mark);
 
 // Such as "1,234", given the comma.

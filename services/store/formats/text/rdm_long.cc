@@ -189,9 +189,23 @@ absl::StatusOr<Coded> Encode(const Sheet& sheet, int first_row, const std::vecto
   return coded;
 }
 
+// A mistyped id would otherwise pass for one more stimulus, with missing pairs.
+void NoteRareStimulus(const Coded& pairs, Importing& importing) {
+  std::vector<int64_t> rows(pairs.labels.size());
+  for (const int code : pairs.codes) ++rows[code];
+  const auto [rarest, commonest] = std::ranges::minmax_element(rows);
+  if (*rarest * 3 > *commonest) return;
+  std::vector<std::string> others = pairs.labels;
+  const std::string id = others[rarest - rows.begin()];
+  std::erase(others, id);
+  importing.Note("The stimulus ", Quoted(id), " is in only ", *rarest,
+                 " of the rows, where another is in ", *commonest, ".", DidYouMean(id, others));
+}
+
 // Each row fills a cell of a square matrix, so both orders of a pair meet the usual checks.
 absl::StatusOr<LabelledTensor> FillSquares(const Sheet& sheet, const Columned& columns,
-                                           const Roles& roles, Context& context) {
+                                           const Roles& roles, Importing& importing) {
+  Context& context = importing.context;
   const int first_row = columns.first_row;
   ASSIGN_OR_RETURN(const std::vector<double> values,
                    ReadNumbers(sheet, first_row, {roles.value}, context));
@@ -201,6 +215,7 @@ absl::StatusOr<LabelledTensor> FillSquares(const Sheet& sheet, const Columned& c
   ASSIGN_OR_RETURN(const Coded pairs, Encode(sheet, first_row, roles.pair, true));
   const int64_t stimuli = std::ssize(pairs.labels);
   if (stimuli < 2) return BadInput("It names fewer than two stimuli.");
+  NoteRareStimulus(pairs, importing);
   const auto add_axis = [&](int64_t size, const int* codes, int step) {
     shape.push_back(size);
     RETURN_IF_ERROR(
@@ -249,6 +264,8 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
                      !request.value_column().empty() || !request.participant_column().empty();
   if (!asked && (request.layout() || sheet.width() < 3)) return std::nullopt;
   const int last = sheet.rows() - 1;
+  if (last == 0 && (request.header() == v1::HEADER_YES || !sheet.Number(0, sheet.width() - 1)))
+    return BadInput("It has a header, but no values.");
   int label_columns = 0;
   bool has_header = request.header() == v1::HEADER_YES, names_values = false;
   for (int column = 0; column < sheet.width(); ++column) {
@@ -257,6 +274,7 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
     names_values |= sheet.at(0, column).size() > 3 && (NamesDissimilarities(sheet.at(0, column)) ||
                                                        NamesRatings(sheet.at(0, column)));
   }
+  has_header |= !request.header() && names_values;
   // Whole numbers for ids make a long table look like a matrix. It must then prove itself.
   const bool tall = sheet.rows() - has_header > sheet.width();
   const bool certain =
@@ -266,7 +284,8 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
   const absl::StatusOr<Columned> columns = NameColumns(sheet, has_header);
   if (!columns.ok() && !certain && !(tall && names_values)) return std::nullopt;
   RETURN_IF_ERROR(columns.status());
-  if (sheet.rows() == columns->first_row) return BadInput("It has a header, but no values.");
+
+  if (sheet.rows() == columns->first_row) return std::nullopt;
   RoleFinder finder(sheet, *columns, request);
   const absl::StatusOr<Roles> roles = finder.Find();
   if (!certain && !(tall && names_values) &&
@@ -286,7 +305,7 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
   std::vector<std::string> unused;
   for (const int column : finder.unused()) unused.push_back(columns->names[column]);
   if (!unused.empty()) importing.Note("These columns were left out: ", QuotedList(unused), ".");
-  return FillSquares(sheet, *columns, *roles, importing.context);
+  return FillSquares(sheet, *columns, *roles, importing);
 }
 
 }  // namespace likeness::store

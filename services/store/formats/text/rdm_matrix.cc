@@ -60,9 +60,13 @@ absl::StatusOr<bool> HasHeader(const Sheet& sheet, Importing& importing) {
   const bool counts = CountFrom(rest, 0) || CountFrom(rest, 1);
   if (!IsMissing(top[0]))
     return counts && top[0] == "0" && !IsDigits(sheet.at(1, 2)) && rest.size() > 3;
-  if (!IsMissing(sheet.at(1, 1)) || sheet.IsLabel(0, 1) || (counts && rest.size() > 3)) return true;
-  if (!AreDistinctDigits(rest)) return false;
-  if (!IsDigits(sheet.at(1, 2)) && !IsDigits(sheet.at(2, 1))) return true;
+  const bool has_diagonal = !IsMissing(sheet.at(1, 1));
+  if (sheet.IsLabel(0, 1) || (counts && (has_diagonal || rest.size() > 3))) return true;
+  if (!AreDistinctDigits(rest)) {
+    if (!has_diagonal || !top[0].empty()) return false;
+  } else if (!IsDigits(sheet.at(1, 2)) && !IsDigits(sheet.at(2, 1))) {
+    return true;
+  }
   return AtField("header", BadInput("Line ", sheet.line(0),
                                     " could hold ids or dissimilarities. "
                                     "Use --header yes or --header no."));
@@ -91,17 +95,19 @@ bool HasRowLabels(const Sheet& sheet, bool has_header, Importing& importing) {
   return one_wider && rows > 2;
 }
 
-// What R makes of a column's name: "01" becomes "X01", and "a b" "a.b".
+// What R makes of a column's name: "01" becomes "X01", and "a b" "a.b". Case may differ.
 bool IsRSpellingOf(std::string_view column, std::string_view row) {
   if (column.size() == row.size() + 1) absl::ConsumePrefix(&column, "X");
-  return std::ranges::equal(
-      column, row, [](char a, char b) { return a == b || (a == '.' && !absl::ascii_isalnum(b)); });
+  return std::ranges::equal(column, row, [](char a, char b) {
+    return absl::ascii_tolower(a) == absl::ascii_tolower(b) ||
+           (a == '.' && !absl::ascii_isalnum(b));
+  });
 }
 
 // Drops the numbers that R and pandas put where there are no labels.
 void DropDefaultLabels(Matrix& matrix, bool has_corner_name) {
   Labels &rows = matrix.row_labels, &columns = matrix.column_labels;
-  if (std::ranges::equal(columns, rows, IsRSpellingOf)) columns = rows;
+  if (!SameSet(rows, columns) && std::ranges::equal(columns, rows, IsRSpellingOf)) columns = rows;
   const bool from_r = CountFrom(columns, 1, "V") || CountFrom(columns, 1, "X");
   const bool rows_count = CountFrom(rows, 0) || CountFrom(rows, 1);
   if (SameSet(rows, columns)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "common/data/array.h"
 #include "common/data/natural_order.h"
@@ -84,7 +85,8 @@ absl::StatusOr<Columns> TypedColumns(const Sheet& sheet, const Columned& columns
   return typed;
 }
 
-absl::StatusOr<std::vector<std::string>> ReadIds(const Sheet& sheet, int first_row, int column) {
+absl::StatusOr<std::vector<std::string>> ReadIds(const Sheet& sheet, int first_row, int column,
+                                                 Importing& importing) {
   std::vector<std::string> ids = sheet.ColumnTexts(column, first_row);
   for (std::string& id : ids) id = StimulusId(id);
   const std::vector<int> first = IndicesOf(ids, ids);
@@ -95,6 +97,10 @@ absl::StatusOr<std::vector<std::string>> ReadIds(const Sheet& sheet, int first_r
                       sheet.line(first_row + i), " both have the id ", Quoted(ids[i]),
                       ". Make the ids distinct, or name their column with --id-column.");
     }
+  }
+  if (sheet.width() > 1 && IsOneOf(ids.back(), "total sum mean average")) {
+    importing.Note("The last row, ", Quoted(ids.back()),
+                   ", was read as a stimulus. Delete it if it sums up the others.");
   }
   return ids;
 }
@@ -145,6 +151,19 @@ int CountLabels(const Sheet& sheet, int first_row, int column) {
   int labels = 0;
   for (int row = first_row; row < sheet.rows(); ++row) labels += sheet.IsLabel(row, column);
   return labels;
+}
+
+// Numbers in a spelling that is not read, such as "(1.5)", are not words.
+bool HoldsWords(const Sheet& sheet, int first_row, int column) {
+  const auto is_letter = [](char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); };
+  bool any = false;
+  for (int row = first_row; row < sheet.rows(); ++row) {
+    const std::string_view cell = sheet.at(row, column);
+    if (IsMissing(cell)) continue;
+    if (sheet.Number(row, column) || std::ranges::none_of(cell, is_letter)) return false;
+    any = true;
+  }
+  return any;
 }
 
 bool HasHeaderOverIds(const Sheet& sheet, Importing& importing) {
@@ -205,7 +224,7 @@ absl::StatusOr<v1::StimulusSet> ReadStimulusTable(const v1::File& file, Importin
   ASSIGN_OR_RETURN(const std::optional<int> found, FindIdColumn(sheet, columns, used, importing));
   if (found == kNoColumn) return AtField("id_column", BadInput("Stimuli need a column of ids."));
   const int id_column = found.value_or(used[0]);
-  ASSIGN_OR_RETURN(const auto ids, ReadIds(sheet, columns.first_row, id_column));
+  ASSIGN_OR_RETURN(const auto ids, ReadIds(sheet, columns.first_row, id_column, importing));
   std::erase(used, id_column);
   v1::StimulusSet set;
   set.mutable_ids()->Add(ids.begin(), ids.end());
@@ -240,8 +259,7 @@ absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing&
   std::vector<std::string> unit_names, attribute_names;
   for (const int column : used) {
     if (column == id_column) continue;
-    const bool text = has_header && !sheet.Number(first_row, column) &&
-                      2 * CountLabels(sheet, first_row, column) > stimuli;
+    const bool text = has_header && HoldsWords(sheet, first_row, column);
     (text ? attributes : units).push_back(column);
     (text ? attribute_names : unit_names).push_back(columns.names[column]);
   }
@@ -258,7 +276,7 @@ absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing&
   features.tensor = TensorOf(std::move(values), {stimuli, std::ssize(units)});
   std::vector<std::string> ids;
   if (id_column.value_or(kNoColumn) != kNoColumn && !importing.request.ignore_ids()) {
-    ASSIGN_OR_RETURN(ids, ReadIds(sheet, first_row, *id_column));
+    ASSIGN_OR_RETURN(ids, ReadIds(sheet, first_row, *id_column, importing));
   }
   features.dimensions = {MakeDimension(kStimulusDimension, stimuli, ids),
                          MakeDimension(kUnitDimension, std::ssize(units), unit_names)};
