@@ -81,13 +81,19 @@ def test_image_with_a_hole_in_the_middle_is_not_half_decoded(server, tmp_path, e
     assert f"{path.name}: This" in refusal(server, [path])
 
 
-def test_jpeg_with_a_phones_odd_scan_header_is_read(server, tmp_path):
-    path = saved(PHOTO, tmp_path / "phone.jpg")
+@pytest.mark.parametrize("quirk", ["scan header", "stray bytes"])
+def test_jpeg_with_a_cameras_odd_header_is_read_unless_truncated(server, tmp_path, quirk):
+    path = saved(PHOTO, tmp_path / "camera.jpg")
     expected = Image.open(path).convert("RGB")
     data = bytearray(path.read_bytes())
-    data[data.index(b"\xff\xda") + 12] = 0  # The last coefficient of the scan, which should be 63.
+    if quirk == "scan header":
+        data[data.index(b"\xff\xda") + 12] = 0  # The scan's last coefficient, which should be 63.
+    else:
+        data.insert(data.index(b"\xff\xdb"), 0)
     path.write_bytes(data)
     assert_shows(server, [path], [expected])
+    path.write_bytes(data[:-200])
+    assert "truncated" in refusal(server, [path])
 
 
 @pytest.mark.parametrize("content", [b"", b"hello", b'<svg width="9" height="9"/>', b"BM, a text"])

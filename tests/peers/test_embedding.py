@@ -10,6 +10,7 @@ import transformers
 from PIL import Image
 
 from tests.support.embedding import embed, relative_error, save_photos
+from tests.support.server import Server
 
 # The inputs are equal to the bit, so only rounding in float32 differs. This is a cosine of
 # 0.99999998 or more.
@@ -147,6 +148,14 @@ def test_default_layer_is_close_to_transformers_with_torchvisions_resizing(
     cosine = torch.cosine_similarity(ours.double(), expected.double()).min()
     print(f"{source}: the least cosine is {cosine:.7f}")
     assert cosine >= 0.9999
+
+
+@pytest.mark.parametrize("model", ["resnet50", "vit-b32", "dinov2-small"])
+def test_threads_and_neighbours_change_no_bit(server, photos, tmp_path, model):
+    together = embed(server, photos, model, layers=["all"])
+    with Server(tmp_path, LIKENESS_THREADS=1) as single:
+        for layer, features in embed(single, photos[1:], model, layers=["all"]).items():
+            np.testing.assert_array_equal(features, together[layer][1:], layer)
 
 
 def shake(model):

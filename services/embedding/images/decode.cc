@@ -41,9 +41,11 @@ constexpr Format kFormats[] = {
     {"BM", "BMP", "magickload_buffer", "VipsForeignLoadMagick7Buffer"},
 };
 
-// Quirks in the headers that some cameras write, which leave the pixels whole.
-constexpr std::string_view kHarmlessWarnings[] = {"Invalid SOS parameters",
-                                                  "unknown JFIF revision"};
+// Quirks in the headers that some cameras write, which leave the pixels whole. Stray bytes are
+// harmless only before a marker that precedes the pixels: after pixels, they betray damage.
+constexpr std::string_view kHarmlessWarnings[] = {"Invalid SOS parameters", "unknown JFIF revision",
+                                                  "before marker 0xdb",     "before marker 0xc0",
+                                                  "before marker 0xc2",     "before marker 0xe"};
 
 // By EXIF orientation, from 1.
 constexpr Orientation kOrientations[] = {
@@ -109,7 +111,7 @@ absl::StatusOr<T> WithImage(std::string_view file,
   reason.resize(std::min(reason.find('\n'), reason.size()));
   return BadInput("This ", format->name, " file is truncated or damaged",
                   reason.empty() ? "" : absl::StrCat(" (", Quoted(reason), ")"),
-                  ". Replace it with a whole copy, or take it out.");
+                  ". Replace it with a whole copy or, if it looks right, save it again.");
 }
 
 Orientation OrientationOf(VipsImage* image) {

@@ -1,0 +1,1 @@
+likeness_test(embedding_test SOURCES kernels_test.cc DEPS likeness_networks)
