@@ -1,4 +1,7 @@
 // likeness: the command line. It computes nothing; a server does.
+#include <malloc.h>
+
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -49,6 +52,10 @@ absl::Status Run(std::span<const std::string> words) {
 }
 
 int Main(const std::vector<std::string>& words) {
+  // Otherwise each chunk's buffers go back to the kernel, and are faulted in again for the next.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  std::signal(SIGXFSZ, SIG_IGN);  // It becomes an error of the write that met the limit.
   absl::Status status = CatchExceptions([&] { return Run(words); });
   if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
     status.Update(absl::DataLossError("Cannot write all of the output. Is the disk full?"));

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import resource
 import uuid
 
 import numpy as np
@@ -57,6 +58,18 @@ def test_a_file_of_several_chunks_comes_back_unchanged(cli):
     cli("import", "features", "x.npy", "--name", "x")
     cli("export", "x", "--out", "y.npy")
     np.testing.assert_array_equal(np.load("y.npy"), features)
+
+
+def test_an_export_that_runs_out_of_room_leaves_no_file(cli):
+    np.save("x.npy", np.ones((100, 1000)))
+    cli("import", "features", "x.npy", "--name", "x")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    done = cli("export", "x", "--out", "y.npy", preexec_fn=limit, status=1)
+    assert 'Cannot write "y.npy"' in done.stderr
+    assert os.listdir() == ["x.npy"]
 
 
 def test_json_and_files_hold_every_digit(cli):
