@@ -104,9 +104,9 @@ def butterfly(canvas: Canvas) -> None:
 
 def fish(canvas: Canvas) -> None:
     depth = canvas.rng.uniform(0.32, 0.46)
-    tail = [0.4, *curve(0.88 + 0.38j, 0.66, 0.88 - 0.38j)]
-    for fin in (tail, *(curve(-0.4, 0.15 + side * 3.1j * depth, 0.35) for side in (1, -0.85))):
-        canvas.fill(fin, canvas.tone(0.36))
+    canvas.fill([0.4, *curve(0.88 + 0.38j, 0.66, 0.88 - 0.38j)], canvas.tone(0.36))
+    for side in (1, -0.85):
+        canvas.fill(curve(-0.4, 0.15 + side * 3.1j * depth, 0.35), canvas.tone(0.36))
     canvas.fill(oval(-0.14, 0.68, depth), canvas.tone(0.56))
     for x in np.linspace(-0.25, 0.28, canvas.rng.integers(3, 5)):
         half = 0.96j * depth * np.sqrt(1 - ((x + 0.14) / 0.68) ** 2)
