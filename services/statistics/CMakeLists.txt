@@ -13,7 +13,7 @@ likeness_library(likeness_statistics_kernels
           comparison/rdm_set.cc comparison/scorer.cc
           distances/feature_distances.cc distances/scaled_rows.cc
           inference/bootstrap.cc inference/correction.cc inference/evaluation.cc
-          inference/permutation.cc inference/t_test.cc
+          inference/permutation.cc inference/t_test.cc memory/kept_block.cc
   DEPS likeness_statistics_simd likeness_data hwy::hwy_contrib)
 
 # Only the fused operations that the code asks for, so that no bit depends on how a loop is cut.

@@ -141,7 +141,7 @@ def comparison(server, rng, rounds):
     yield comparison_row(server, rng, rounds, "tau-a", 613, None)
 
 
-def permutation_row(server, rng, rounds, stimuli, target, permutations=10_000, batch=25):
+def permutation_row(server, rng, rounds, stimuli, target, permutations=10_000):
     def draw():
         rdms = np.array([simulate(rng, stimuli, 1, 1)[0][0] for _ in range(2)])
         return rdms, store_rdms(server, "rdms", rdms)
@@ -154,9 +154,13 @@ def permutation_row(server, rng, rounds, stimuli, target, permutations=10_000, b
         """Ranks once, then gathers and multiplies batches that fit the cache."""
         x, y = drawn[0].argsort().argsort().astype(float)
         square, (a, b), as_high = squareform(x), np.triu_indices(stimuli, 1), 0
-        for _ in range(permutations // batch):
-            orders = rng.permuted(np.tile(np.arange(stimuli), (batch, 1)), axis=1)
-            as_high += (square.take((orders * stimuli)[:, a] + orders[:, b]) @ y >= x @ y).sum()
+        batch, observed = max(1, 42_000 // len(x)), x @ y
+        cells, columns, values = (np.empty((batch, len(x)), dtype) for dtype in (int, int, float))
+        orders = rng.permuted(np.tile(np.arange(stimuli), (permutations, 1)), axis=1)
+        for some in orders.reshape(-1, batch, stimuli):
+            (some * stimuli).take(a, 1, cells, "clip")
+            cells += some.take(b, 1, columns, "clip")
+            as_high += (square.take(cells, None, values, "clip") @ y >= observed).sum()
         return (as_high + 1) / (permutations + 1)
 
     def check(ours, peer):

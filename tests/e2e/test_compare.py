@@ -63,9 +63,10 @@ def test_each_with_each_matches_scipy_with_ties_and_missing_pairs(server, measur
 
 
 @pytest.mark.parametrize("measure", ["spearman", "tau-b"])
-def test_large_rdms_that_differ_only_in_their_last_bits_match_scipy(server, measure):
+@pytest.mark.parametrize("stimuli", [45, 46, 256, 257, 1449])  # Where tau's counters change.
+def test_large_rdms_that_differ_only_in_their_last_bits_match_scipy(server, measure, stimuli):
     rng = np.random.default_rng(2)
-    steps = rng.integers(0, 2**22, size=500 * 499 // 2)
+    steps = rng.integers(0, 2**22, size=stimuli * (stimuli - 1) // 2)
     x, y = 1 + steps * 2.0**-52, -1 + (steps + rng.integers(0, 2**22, size=steps.size)) * 2.0**-53
     found = table(compare(server, put_rdms(server, [x, y]), measure=measure))
     np.testing.assert_allclose(found["value"], by_scipy(measure, x, y), atol=1e-12)
@@ -98,6 +99,21 @@ def test_few_stimuli_get_the_exact_p_of_every_permutation(server, measure, missi
         )
         assert table(result)["p"] == pytest.approx([expected], abs=1e-12)
         assert "all 120 permutations" in result.methods
+
+
+@pytest.mark.parametrize("measure", ["rho-a", "tau-a"])
+@pytest.mark.parametrize("permutations", [0, 99])
+def test_a_comparison_does_not_depend_on_the_others_beside_it(server, measure, permutations):
+    first = simulate(np.random.default_rng(5), 8, 3, 1)[0]
+    second = first[0, ::-1].copy()
+    second[:9] = np.nan
+    options = {"against": [put_rdms(server, second)], "measure": measure}
+    together, alone = (
+        table(compare(server, put_rdms(server, rdms), permutations=permutations, **options))
+        for rdms in (first, first[0])
+    )
+    for column in {"value", "p"} & set(alone):
+        assert together[column][0] == alone[column][0]
 
 
 def test_a_sampled_p_is_never_zero(server, two):

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from tests.support.rdms import run, stimulus_list
-from tests.support.server import JobError
+from tests.support.server import JobError, Server
 
 DISTANCES = ["cosine", "correlation", "euclidean", "sqeuclidean"]
 
@@ -84,6 +84,13 @@ def test_binary_features_keep_their_ties(server, dtype):
     values = (np.random.default_rng(5).random((300, 60)) < 0.2).astype(dtype)
     np.testing.assert_array_equal(rdm(server, values, "sqeuclidean"), pdist(values, "sqeuclidean"))
     np.testing.assert_array_equal(rdm(server, values, "cosine") == 1, pdist(values, "cosine") == 1)
+
+
+def test_features_beyond_the_memory_budget_stream_through_with_the_same_bits(server, tmp_path):
+    values = np.random.default_rng(8).standard_normal((260, 40_001), np.float32)
+    with Server(tmp_path, LIKENESS_MEMORY_BUDGET=values.nbytes // 4, LIKENESS_THREADS=3) as small:
+        streamed = compute(small, values).outputs[0]
+    assert streamed.digest == compute(server, values).outputs[0].digest
 
 
 def test_leading_dimensions_broadcast(server):

@@ -65,8 +65,9 @@ absl::StatusOr<v1::Result> Compare(const v1::CompareRequest& request, Context& c
   ASSIGN_OR_RETURN(const auto comparisons, ListComparisons(first_set, named.size()));
 
   const Measure& measure = Chosen(kMeasures, request.measure());
-  // Leading RDMs cost more, so the smaller set leads.
-  const bool first_set_leads = request.against().empty() || 2 * first_set <= named.size();
+  // Leading RDMs cost more, so the smaller set leads, unless it is to be permuted.
+  const bool first_set_leads =
+      request.against().empty() || request.permutations() > 0 || 2 * first_set <= named.size();
   RdmSet rdms(measure, inputs.join().size());
   RETURN_IF_ERROR(rdms.Load(
       named.size(), [&](int index) { return first_set_leads == (index < first_set); },

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/data/array.h"
+#include "services/statistics/memory/kept_block.h"
 #include "services/statistics/simd/gram.h"
 #include "services/statistics/simd/vectors.h"
 
@@ -14,7 +15,7 @@ namespace {
 // With fewer stimuli, reading takes longer than multiplying, and float32 would save little.
 constexpr int kFewestForFloat = 256;
 // Larger blocks would only push each other out of the cache.
-constexpr int64_t kBlockBytes = 32 << 20;
+constexpr int64_t kBlockBytes = KeptBlock::kMostBytes;
 constexpr int64_t kSegmentColumns = 16 * kPanelColumns;
 
 // A pair is close if its squared distance is below this share of its vectors' squared lengths.
@@ -25,9 +26,8 @@ constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 class DistanceRun {
  public:
-  DistanceRun(const Features& features, const Distance& distance, const ScaledRows& rows,
-              Context& context)
-      : features_(features), distance_(distance), rows_(rows), context_(context) {}
+  DistanceRun(const Features& features, const Distance& distance, Context& context)
+      : features_(features), distance_(distance), context_(context) {}
 
   absl::StatusOr<Buffer<double>> Run() && {
     const bool single = features_.single_precision && stimuli_ >= kFewestForFloat;
@@ -62,29 +62,29 @@ class DistanceRun {
     const int strip_rows = kVectorsInStrip * RowsInVector<T>();
     const int strips = CeilDiv(stimuli_, strip_rows);
     ASSIGN_OR_RETURN(const int64_t block, BlockColumns(1.0 * strips * strip_rows * sizeof(T)));
-    Buffer<T> packed(block * strips * strip_rows);
+    const bool reads_whole_rows = features_.units <= std::min(block, kSegmentColumns);
+    if (!reads_whole_rows || !distance_.normalise) RETURN_IF_ERROR(rows_.Survey(context_));
+    KeptBlock memory(block * strips * strip_rows * sizeof(T));
+    T* const packed = memory.As<T>();
     pairs_.resize(PairCount(stimuli_));
     std::vector<double> squares(stimuli_);
-    RETURN_IF_ERROR(context_.ParallelFor(stimuli_, [&](int64_t a, int) {
-      std::ranges::fill(PairsOf(a), 0);
-      return absl::OkStatus();
-    }));
 
     // A tile's panels and sums fit a core's cache. Few stimuli get small tiles, to share the work.
     const int side = strips > 16 ? 4 : 1;
     std::vector<GramTile<T>> tiles;
     for (int a = 0; a < strips; a += side) {
       for (int b = a; b < strips; b += side) {
-        tiles.push_back({packed.data(), 0, stimuli_, a, std::min(strips, a + side), b,
+        tiles.push_back({packed, 0, true, stimuli_, a, std::min(strips, a + side), b,
                          std::min(strips, b + side), pairs_.data(), squares.data()});
       }
     }
     for (int64_t first = 0; first < features_.units; first += block) {
       const int64_t columns = std::min(block, features_.units - first);
-      RETURN_IF_ERROR(Pack(first, columns, strips, packed.data()));
-      RETURN_IF_ERROR(context_.ParallelFor(tiles.size(), [&](int64_t index, int) {
+      RETURN_IF_ERROR(Pack(first, columns, strips, packed));
+      RETURN_IF_ERROR(context_.ParallelFor(tiles.size(), [&](int64_t index, int slot) {
         tiles[index].columns = columns;
-        AddProducts(tiles[index]);
+        tiles[index].first_block = first == 0;
+        AddProducts(tiles[index], scratch_[slot]);
         return absl::OkStatus();
       }));
       if (advanced_ == first) {
@@ -134,15 +134,19 @@ class DistanceRun {
     for (const double square : squares) inverse_lengths.push_back(1 / std::sqrt(square));
     close_.assign(stimuli_, {});
     return context_.ParallelFor(stimuli_, [&](int64_t a, int) {
-      double* pair = PairsOf(a).data();
-      for (int b = a + 1; b < stimuli_; ++b, ++pair) {
-        const double lengths = distance_.normalise ? 1 : squares[a] + squares[b];
-        *pair = distance_.normalise
-                    ? std::min(2.0, 1 - *pair * (inverse_lengths[a] * inverse_lengths[b]))
-                    : lengths - 2 * *pair;
-        if (*pair >= share * lengths + tiny) continue;
-        close_[a].push_back(b);
-        *pair = 0;
+      const std::span<double> pairs = PairsOf(a);
+      const double *others = &squares[a] + 1, *other_inverses = &inverse_lengths[a] + 1;
+      const double own = squares[a], own_inverse = inverse_lengths[a];
+      const bool normalise = distance_.normalise;
+      for (size_t i = 0; i < pairs.size(); ++i) {
+        const double lengths = normalise ? 1 : own + others[i];
+        const double pair = normalise
+                                ? std::min(2.0, 1 - pairs[i] * (own_inverse * other_inverses[i]))
+                                : lengths - 2 * pairs[i];
+        const bool close = pair < share * lengths + tiny;
+        if (close) [[unlikely]]
+          close_[a].push_back(a + 1 + i);
+        pairs[i] = close ? 0 : pair;
       }
       return absl::OkStatus();
     });
@@ -206,8 +210,8 @@ class DistanceRun {
 
   const Features& features_;
   const Distance& distance_;
-  const ScaledRows& rows_;
   Context& context_;
+  ScaledRows rows_{features_, distance_};
   const int stimuli_ = features_.stimuli;
   std::vector<Buffer<double>> scratch_{static_cast<size_t>(context_.threads())};
   Buffer<double> pairs_;
@@ -219,8 +223,7 @@ class DistanceRun {
 
 absl::StatusOr<Buffer<double>> FeatureDistances(const Features& features, const Distance& distance,
                                                 Context& context) {
-  ASSIGN_OR_RETURN(const ScaledRows rows, ScaledRows::Survey(features, distance, context));
-  return DistanceRun(features, distance, rows, context).Run();
+  return DistanceRun(features, distance, context).Run();
 }
 
 }  // namespace likeness::statistics

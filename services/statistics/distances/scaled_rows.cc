@@ -9,26 +9,25 @@
 
 namespace likeness::statistics {
 
-absl::StatusOr<ScaledRows> ScaledRows::Survey(const Features& features, const Distance& distance,
-                                              Context& context) {
-  ScaledRows scaled(features);
-  std::vector<absl::Status> statuses(features.stimuli);
+absl::Status ScaledRows::Survey(Context& context) {
+  if (std::ranges::all_of(rows_, &Row::surveyed)) return absl::OkStatus();
+  std::vector<absl::Status> statuses(features_.stimuli);
   RETURN_IF_ERROR(ForEachWithWorkspace(
-      features.stimuli, {"One stimulus's features", 0, 1.0 * features.units * sizeof(double)},
-      context, [&] { return Buffer<double>(features.units); },
+      features_.stimuli, {"One stimulus's features", 0, 1.0 * features_.units * sizeof(double)},
+      context, [&] { return Buffer<double>(features_.units); },
       [&](int stimulus, Buffer<double>& values) {
-        statuses[stimulus] = scaled.SurveyRow(stimulus, distance, values);
+        statuses[stimulus] = SurveyRow(stimulus, values);
       }));
   for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
-  if (!distance.normalise) {
-    const double magnitude = std::ranges::max(scaled.rows_, {}, &Row::magnitude).magnitude;
-    for (Row& row : scaled.rows_) row.scale = PowerOfTwoScale(magnitude);
+  if (!distance_.normalise) {
+    const double magnitude = std::ranges::max(rows_, {}, &Row::magnitude).magnitude;
+    for (Row& row : rows_) row.scale = PowerOfTwoScale(magnitude);
   }
-  return scaled;
+  return absl::OkStatus();
 }
 
-absl::Status ScaledRows::SurveyRow(int stimulus, const Distance& distance,
-                                   std::span<double> values) {
+// If the distance normalises, this leaves in `values` the bits that Read gives.
+absl::Status ScaledRows::SurveyRow(int stimulus, std::span<double> values) {
   RETURN_IF_ERROR(features_.read(stimulus, 0, values));
   if (const size_t unit = FirstNotFinite(values); unit < values.size()) {
     return BadInput("The features of ", features_.name(stimulus), " hold ",
@@ -36,24 +35,25 @@ absl::Status ScaledRows::SurveyRow(int stimulus, const Distance& distance,
                     values.size(), "). Repair them, or leave that stimulus out.");
   }
   Row& row = rows_[stimulus];
-  if (distance.centre) {
+  row.surveyed = true;
+  if (distance_.centre) {
     row.origin = values[0];
     ShiftAndScale(values, row.origin, 1, values);
   }
   row.magnitude = LargestMagnitude(values);
-  if (!distance.normalise) return absl::OkStatus();
+  if (!distance_.normalise) return absl::OkStatus();
   if (std::isinf(row.magnitude)) {
     return BadInput("The features of ", features_.name(stimulus),
                     " span more than float64 can hold. Rescale them.");
   }
   if (row.magnitude == 0) {
     return BadInput("The features of ", features_.name(stimulus), " are all ",
-                    distance.centre ? "the same" : "zero", ", so its ", distance.name,
+                    distance_.centre ? "the same" : "zero", ", so its ", distance_.name,
                     " distance is undefined. Leave it out, or use the euclidean distance.");
   }
   row.scale = PowerOfTwoScale(row.magnitude);
   ShiftAndScale(values, 0, row.scale, values);
-  if (distance.centre) {
+  if (distance_.centre) {
     row.mean = Sum(values) / values.size();
     ShiftAndScale(values, row.mean, 1, values);
   }
@@ -61,16 +61,16 @@ absl::Status ScaledRows::SurveyRow(int stimulus, const Distance& distance,
   return absl::OkStatus();
 }
 
-absl::Status ScaledRows::Read(int stimulus, int64_t first_unit, std::span<double> out) const {
-  RETURN_IF_ERROR(features_.read(stimulus, first_unit, out));
+absl::Status ScaledRows::Read(int stimulus, int64_t first_unit, std::span<double> out) {
   const Row& row = rows_[stimulus];
+  if (!row.surveyed) return SurveyRow(stimulus, out);
+  RETURN_IF_ERROR(features_.read(stimulus, first_unit, out));
   ShiftAndScale(out, row.origin, row.scale, out);
   if (row.mean != 0) ShiftAndScale(out, row.mean, 1, out);
   return absl::OkStatus();
 }
 
-absl::Status ScaledRows::ReadNormalised(int stimulus, int64_t first_unit,
-                                        std::span<double> out) const {
+absl::Status ScaledRows::ReadNormalised(int stimulus, int64_t first_unit, std::span<double> out) {
   RETURN_IF_ERROR(Read(stimulus, first_unit, out));
   ShiftAndScale(out, 0, rows_[stimulus].inverse_length, out);
   return absl::OkStatus();

@@ -23,16 +23,20 @@ struct Features {
 };
 
 // Features as a distance needs them: centred if it says so, and near 1 in size whatever their
-// unit. The scales are powers of two, so whole numbers keep their exact ties. Thread-safe.
+// unit. The scales are powers of two, so whole numbers keep their exact ties. Rows that have
+// been surveyed, or that differ, may be read from several threads at once.
 class ScaledRows {
  public:
-  // Reads every row once. Refuses those for which the distance is undefined.
-  static absl::StatusOr<ScaledRows> Survey(const Features& features, const Distance& distance,
-                                           Context& context);
+  ScaledRows(const Features& features, const Distance& distance)
+      : features_(features), distance_(distance), rows_(features.stimuli) {}
 
-  absl::Status Read(int stimulus, int64_t first_unit, std::span<double> out) const;
+  // Reads every row once, unless that has been done. Refuses those for which the distance is
+  // undefined. If the distance normalises, a first Read of a whole row does the same for that row.
+  absl::Status Survey(Context& context);
+
+  absl::Status Read(int stimulus, int64_t first_unit, std::span<double> out);
   // Also divides by the row's length, if the distance normalises.
-  absl::Status ReadNormalised(int stimulus, int64_t first_unit, std::span<double> out) const;
+  absl::Status ReadNormalised(int stimulus, int64_t first_unit, std::span<double> out);
   // Unless the distance normalises, all rows have this one.
   double common_scale() const { return rows_[0].scale; }
 
@@ -41,12 +45,13 @@ class ScaledRows {
   // values, away first keeps the mean accurate under a large offset.
   struct Row {
     double origin = 0, scale = 1, mean = 0, inverse_length = 1, magnitude = 0;
+    bool surveyed = false;
   };
 
-  explicit ScaledRows(const Features& features) : features_(features), rows_(features.stimuli) {}
-  absl::Status SurveyRow(int stimulus, const Distance& distance, std::span<double> values);
+  absl::Status SurveyRow(int stimulus, std::span<double> values);
 
   const Features& features_;
+  const Distance& distance_;
   std::vector<Row> rows_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "common/compute/random.h"
 #include "common/data/array.h"
+#include "common/data/square_rdm.h"
 #include "services/statistics/inference/t_test.h"
 #include "services/statistics/memory/workspaces.h"
 #include "services/statistics/simd/permuted_products.h"
@@ -58,17 +59,17 @@ class PermutationRun {
     const int stimuli = rdms_.stimuli();
     const size_t pairs = rdms_.sample().size();
     const MemoryNeed need{kWhat, rdms_.bytes() + pairs * (kBatch + 3.0) * sizeof(double),
-                          stimuli * 5.0 * kBatch * sizeof(double)};
+                          stimuli * (kBatch + 1.0) * sizeof(uint16_t)};
     RETURN_IF_ERROR(context_.RequireMemory(need.shared_bytes, kWhat));
-    if (mean_.empty()) AverageParticipants();
-    const PermutedProducts kernel(mean_, stimuli, models.size(), [&](int m, int64_t pair) {
+    if (mean_square_.empty()) AverageParticipants();
+    const PermutedProducts kernel(mean_square_, stimuli, models.size(), [&](int m, int64_t pair) {
       return rdms_[models[m]][pair] / std::sqrt(rdms_[models[m]].spread);
     });
 
     Batch unpermuted{Unpermuted(stimuli), std::vector<uint16_t>(stimuli * kBatch)};
     for (size_t i = 0; i < unpermuted.orders.size(); ++i) unpermuted.orders[i] = i / kBatch;
     PermutedProducts::Products observed;
-    kernel.Compute(unpermuted.orders.data(), unpermuted.scratch, observed);
+    kernel.Compute(unpermuted.orders.data(), observed);
     for (size_t m = 0; m < models.size(); ++m) tails[m]->observed = observed[0][m];
 
     constexpr int kAtOnce = kBatch * kBatchesAtOnce;
@@ -80,7 +81,7 @@ class PermutationRun {
           permutations_.Get(task * kAtOnce + first + p, batch.order);
           for (int a = 0; a < stimuli; ++a) batch.orders[a * kBatch + p] = batch.order[a];
         }
-        kernel.Compute(batch.orders.data(), batch.scratch, products[first / kBatch]);
+        kernel.Compute(batch.orders.data(), products[first / kBatch]);
       }
       for (size_t m = 0; m < models.size(); ++m) {
         double scores[kAtOnce];
@@ -120,7 +121,6 @@ class PermutationRun {
  private:
   struct Batch {
     std::vector<uint16_t> order, orders;
-    Buffer<double> scratch;
   };
 
   struct Workspace {
@@ -132,12 +132,14 @@ class PermutationRun {
   };
 
   void AverageParticipants() {
-    mean_.assign(rdms_.sample().size(), 0);
+    Buffer<double> mean(rdms_.sample().size(), 0);
     for (const int participant : participants_) {
       const Profile& profile = rdms_[participant];
       const double scale = 1 / (std::sqrt(profile.spread) * participants_.size());
-      for (size_t pair = 0; pair < mean_.size(); ++pair) mean_[pair] += scale * profile[pair];
+      for (size_t pair = 0; pair < mean.size(); ++pair) mean[pair] += scale * profile[pair];
     }
+    mean_square_.resize(int64_t{rdms_.stimuli()} * rdms_.stimuli());
+    ExpandRdm(mean, rdms_.stimuli(), 0, mean_square_);
   }
 
   // Moves the pair (a, b) to (order[a], order[b]), where CountLinear reads the participants.
@@ -157,8 +159,7 @@ class PermutationRun {
   double MeanScore(const Rdm& model, Workspace& workspace) const {
     Relabel(model.values, workspace.order, workspace.relabelled.values);
     Relabel(model.ranks, workspace.order, workspace.relabelled.ranks);
-    const bool leading = rdms_[participants_[0]].sorted.empty();
-    workspace.scorer.Restrict(workspace.relabelled, rdms_.sample(), leading, workspace.profile);
+    workspace.scorer.Restrict(workspace.relabelled, rdms_.sample(), false, workspace.profile);
     for (size_t p = 0; p < participants_.size(); ++p) {
       workspace.scores[p] =
           workspace.scorer.Compare(rdms_[participants_[p]], workspace.profile).value;
@@ -170,7 +171,7 @@ class PermutationRun {
   const std::span<const int> participants_;
   const Permutations& permutations_;
   Context& context_;
-  Buffer<double> mean_;
+  Buffer<double> mean_square_;
 };
 
 }  // namespace

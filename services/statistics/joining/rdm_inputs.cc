@@ -108,7 +108,8 @@ std::vector<NamedRdm> RdmInputs::EachRdm(int first_input) {
   for (NamedRdm& rdm : rdms) {
     if (uses[rdm.name] == 1) continue;
     const std::string& input = sources_[rdm.input].axis.input;
-    const std::string stem = rdm.name.starts_with(input) ? rdm.name : input + "/" + rdm.name;
+    const std::string stem =
+        (rdm.name + "/").starts_with(input + "/") ? rdm.name : input + "/" + rdm.name;
     for (rdm.name = stem; !taken.insert(rdm.name).second;) {
       rdm.name = absl::StrCat(stem, " (", ++copies[stem] + 1, ")");
     }

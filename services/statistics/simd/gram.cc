@@ -19,6 +19,9 @@ constexpr int kStripRows = kVectorsInStrip * kLanes<T>;
 template <typename T>
 constexpr int kKernelRows = std::min(HWY_TARGET <= HWY_AVX3 ? 8 : 4, kLanes<T>);
 
+// How far the prefetching of the next panels moves on with each column.
+constexpr int kPrefetchBytes = 16;
+
 template <typename T>
 int RowsInVector() {
   return kLanes<T>;
@@ -32,13 +35,20 @@ void PackRows(const double* rows, int64_t stride, int64_t columns, T* out) {
   }
 }
 
+// Adds the products of kKernelRows rows with a strip to `out`. Meanwhile it draws `upcoming`
+// into the second-level cache.
 template <typename T>
-HWY_NOINLINE void MultiplyPanel(const T* a, const T* b, int columns, T (*out)[kStripRows<T>]) {
+HWY_NOINLINE void MultiplyPanel(const T* a, const T* b, int columns, const char* upcoming,
+                                double* out) {
   constexpr hn::ScalableTag<T> kTag;
+  constexpr hn::ScalableTag<double> kWide;
   hn::Vec<decltype(kTag)> sums[kKernelRows<T>][kVectorsInStrip];
   HWY_UNROLL(8)
   for (auto& row : sums) row[0] = row[1] = row[2] = hn::Zero(kTag);
+  HWY_UNROLL(2)
   for (int column = 0; column < columns; ++column, a += kStripRows<T>, b += kStripRows<T>) {
+    __builtin_prefetch(upcoming + column * kPrefetchBytes, 0, 2);
+    __builtin_prefetch(a + 12 * kStripRows<T>);
     const auto b0 = hn::Load(kTag, b), b1 = hn::Load(kTag, b + kLanes<T>),
                b2 = hn::Load(kTag, b + 2 * kLanes<T>);
     HWY_UNROLL(8)
@@ -49,48 +59,85 @@ HWY_NOINLINE void MultiplyPanel(const T* a, const T* b, int columns, T (*out)[kS
       sums[row][2] = hn::MulAdd(value, b2, sums[row][2]);
     }
   }
+  const auto add = [&](hn::Vec<decltype(kWide)> sum) HWY_ATTR {
+    hn::Store(hn::Load(kWide, out) + sum, kWide, out);
+    out += kLanes<double>;
+  };
   HWY_UNROLL(8)
   for (int row = 0; row < kKernelRows<T>; ++row) {
     HWY_UNROLL(3)
-    for (int v = 0; v < kVectorsInStrip; ++v)
-      hn::Store(sums[row][v], kTag, &out[row][v * kLanes<T>]);
+    for (int v = 0; v < kVectorsInStrip; ++v) {
+      if constexpr (std::is_same_v<T, float>) {
+        add(hn::PromoteLowerTo(kWide, sums[row][v]));
+        add(hn::PromoteUpperTo(kWide, sums[row][v]));
+      } else {
+        add(sums[row][v]);
+      }
+    }
   }
 }
 
-// Adds the products of row `a` with the rows from `first_b` on.
+// A tile's sums are kept together while it is worked on, as [strip b, row a, row of that strip].
 template <typename T>
-HWY_INLINE void Keep(const T* HWY_RESTRICT products, int64_t a, int first_b,
-                     const GramTile<T>& tile) {
-  const int64_t base = a * (2 * tile.rows - a - 3) / 2 - 1 + first_b;
-  double* HWY_RESTRICT pairs = tile.pairs;
-  if (a < first_b && first_b + kStripRows<T> <= tile.rows) {
-    for (int b = 0; b < kStripRows<T>; ++b) pairs[base + b] += products[b];
-    return;
+class TileSums {
+ public:
+  static constexpr int kRows = kStripRows<T>;
+
+  TileSums(const GramTile<T>& tile, Buffer<double>& scratch) : tile_(tile), sums_(scratch) {
+    sums_.assign((tile.end_b - tile.first_b) * height() * kRows, 0);
   }
-  if (a >= first_b) tile.squares[a] += products[a - first_b];
-  const int end = std::min(kStripRows<T>, tile.rows - first_b);
-  for (int b = std::max<int>(0, a + 1 - first_b); b < end; ++b) pairs[base + b] += products[b];
-}
+
+  int height() const { return (tile_.end_a - tile_.first_a) * kRows; }
+  // The rows that meet strip `b` end here.
+  int EndFor(int b) const { return std::min(tile_.rows, std::min(tile_.end_a, b + 1) * kRows); }
+  double* Of(int a, int b) const {
+    return &sums_[((b - tile_.first_b) * height() + a - tile_.first_a * kRows) * kRows];
+  }
+
+  // Calls copy(here, there, count) for each run of sums and its place in the result.
+  template <typename Copy>
+  void Exchange(Copy copy) const {
+    for (int64_t a = tile_.first_a * kRows; a < EndFor(tile_.end_b); ++a) {
+      for (int b = std::max<int>(tile_.first_b, a / kRows); b < tile_.end_b; ++b) {
+        double* const here = Of(a, b);
+        const int64_t start = b * kRows, first = std::max(start, a + 1);
+        if (a >= start) copy(here + (a - start), tile_.squares + a, 1);
+        copy(here + (first - start), tile_.pairs + (a * (2 * tile_.rows - a - 3) / 2 + first - 1),
+             std::min<int64_t>(start + kRows, tile_.rows) - first);
+      }
+    }
+  }
+
+ private:
+  const GramTile<T>& tile_;
+  Buffer<double>& sums_;
+};
 
 template <typename T>
-void AddProducts(const GramTile<T>& tile) {
+void AddProducts(const GramTile<T>& tile, Buffer<double>& scratch) {
   constexpr int kRows = kStripRows<T>;
-  HWY_ALIGN T products[kKernelRows<T>][kRows];
+  const TileSums<T> sums(tile, scratch);
+  if (!tile.first_block) {
+    sums.Exchange([](double* here, double* there, int count) { std::copy_n(there, count, here); });
+  }
   for (int64_t first = 0; first < tile.columns; first += kPanelColumns) {
     const int columns = std::min<int64_t>(kPanelColumns, tile.columns - first);
     const auto panel = [&](int strip) {
       return tile.packed + (strip * tile.columns + first) * kRows;
     };
     for (int b = tile.first_b; b < tile.end_b; ++b) {
-      const int end = std::min(tile.rows, std::min(tile.end_a, b + 1) * kRows);
-      for (int a = tile.first_a * kRows; a < end; a += kKernelRows<T>) {
-        MultiplyPanel(panel(a / kRows) + a % kRows, panel(b), columns, products);
-        for (int row = 0; row < std::min(kKernelRows<T>, end - a); ++row) {
-          Keep(products[row], a + row, b * kRows, tile);
-        }
+      // While strip b is in use, its next panel arrives, and so does that of one of the other side.
+      const int other = std::min(tile.first_a + b - tile.first_b, tile.end_a - 1);
+      for (int a = tile.first_a * kRows, call = 0; a < sums.EndFor(b);
+           a += kKernelRows<T>, ++call) {
+        const auto* next =
+            reinterpret_cast<const char*>(panel(call % 2 ? other : b) + columns * kRows);
+        MultiplyPanel(panel(a / kRows) + a % kRows, panel(b), columns,
+                      next + call / 2 * kPanelColumns * kPrefetchBytes, sums.Of(a, b));
       }
     }
   }
+  sums.Exchange([](double* here, double* there, int count) { std::copy_n(here, count, there); });
 }
 
 }  // namespace likeness::statistics::HWY_NAMESPACE
@@ -112,17 +159,17 @@ void PackRows(const double* rows, int64_t stride, int64_t columns, T* out) {
 }
 
 template <typename T>
-void AddProducts(const GramTile<T>& tile) {
+void AddProducts(const GramTile<T>& tile, Buffer<double>& scratch) {
   HWY_EXPORT_T(Multipliers, AddProducts<T>);
-  HWY_DYNAMIC_DISPATCH_T(Multipliers)(tile);
+  HWY_DYNAMIC_DISPATCH_T(Multipliers)(tile, scratch);
 }
 
 template int RowsInVector<float>();
 template int RowsInVector<double>();
 template void PackRows(const double*, int64_t, int64_t, float*);
 template void PackRows(const double*, int64_t, int64_t, double*);
-template void AddProducts(const GramTile<float>&);
-template void AddProducts(const GramTile<double>&);
+template void AddProducts(const GramTile<float>&, Buffer<double>&);
+template void AddProducts(const GramTile<double>&, Buffer<double>&);
 
 }  // namespace likeness::statistics
 #endif

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "services/statistics/memory/buffer.h"
+
 namespace likeness::statistics {
 
 inline constexpr int kPanelColumns = 256;
@@ -24,7 +26,8 @@ template <typename T>
 struct GramTile {
   const T* packed;
   int64_t columns;
-  int rows;  // In all, without the last strip's padding.
+  bool first_block;  // There is nothing yet to add to.
+  int rows;          // In all, without the last strip's padding.
   // The strips [first_a, end_a) meet those of [first_b, end_b) that do not come before them.
   int first_a, end_a, first_b, end_b;
   double* pairs;    // Gains the products of different rows, in the order of an RDM.
@@ -32,6 +35,6 @@ struct GramTile {
 };
 
 template <typename T>
-void AddProducts(const GramTile<T>& tile);
+void AddProducts(const GramTile<T>& tile, Buffer<double>& scratch);
 
 }  // namespace likeness::statistics

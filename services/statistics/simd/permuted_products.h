@@ -15,19 +15,18 @@ class PermutedProducts {
   static constexpr int kBatch = 8;
   using Products = double[kBatch][kBatch];
 
-  // `permuted` holds that one's pairs, and value(rdm, pair) gives the others'.
-  PermutedProducts(std::span<const double> permuted, int stimuli, int rdms,
+  // That one is `square`, which must outlive this. value(rdm, pair) gives the others.
+  PermutedProducts(std::span<const double> square, int stimuli, int rdms,
                    absl::FunctionRef<double(int rdm, int64_t pair)> value);
 
-  // products[p][r] = the sum, over a < b, of permuted(orders[a][p], orders[b][p]) * value(r, (a,
-  // b)). `orders` is [stimuli, kBatch].
-  void Compute(const uint16_t* orders, Buffer<double>& scratch, Products& products) const;
+  // products[p][r] is the sum over a < b of square[orders[a][p]][orders[b][p]] * value(r, (a, b)).
+  // `orders` is [stimuli, kBatch].
+  void Compute(const uint16_t* orders, Products& products) const;
 
  private:
+  std::span<const double> square_;
   int stimuli_;
-  int stride_;  // Of the square's rows: whole vectors.
-  int rdms_;
-  Buffer<double> square_, packed_;
+  Buffer<double> packed_;  // [pair, kBatch]
 };
 
 }  // namespace likeness::statistics

@@ -37,12 +37,14 @@ absl::StatusOr<Buffer<double>> Distances(const std::vector<Vector>& rows, bool s
 }
 
 TEST(FeatureDistances, StreamingAndThreadsChangeNoBit) {
-  const std::vector<Vector> rows = RandomRows(263, 4500);  // 4.7 MB as float32.
-  for (const Distance& distance : kDistances) {
-    for (const bool single : {true, false}) {
-      EXPECT_TRUE(Distances(rows, single, distance, TestContext(1)).value() ==
-                  Distances(rows, single, distance, TestContext(3, 1'100'000)).value())
-          << distance.name << (single ? " in float32" : " in float64");
+  for (const int units : {1500, 4500}) {  // Rows that are read in one piece, and that are not.
+    const std::vector<Vector> rows = RandomRows(263, units);
+    for (const Distance& distance : kDistances) {
+      for (const bool single : {true, false}) {
+        EXPECT_TRUE(Distances(rows, single, distance, TestContext(1)).value() ==
+                    Distances(rows, single, distance, TestContext(3, 1'100'000)).value())
+            << distance.name << (single ? " in float32" : " in float64");
+      }
     }
   }
 }
