@@ -22,7 +22,7 @@ def fingerprint(command: str) -> str:
     del words[output : output + 2]
     rule = subprocess.run([*words, "-MM"], cwd=BUILD, check=True, capture_output=True, text=True)
     digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    for path in [ROOT / ".clang-tidy", *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
+    for path in ["../.clang-tidy", *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
         digest.update((BUILD / path).read_bytes())
     return digest.hexdigest()
 

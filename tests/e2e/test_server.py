@@ -71,7 +71,8 @@ def test_every_rpc_over_tcp_wants_the_token(fresh_server, tmp_path):
 
 def test_tls_listener_serves_those_who_trust_its_certificate(fresh_server, tmp_path):
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
     )
@@ -150,5 +151,5 @@ def test_one_grpcurl_call_compares_two_rdms_by_reflection(server):
         each["name"]: each
         for each in operation["response"]["outputs"][0]["data"]["table"]["columns"]
     }
-    # By hand: the deviations (-1, 0, 1) and (-1, 1, 0) have the product 1, and squared lengths of 2.
+    # The deviations (-1, 0, 1) and (-1, 1, 0) have the product 1, and squared lengths of 2.
     assert table["value"]["numbers"] == pytest.approx([0.5])
