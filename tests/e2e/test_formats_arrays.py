@@ -60,7 +60,24 @@ def structs(**fields):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
-    "dtype", "<f2 >f2 <f4 >f4 <f8 >f8 i1 u1 <i2 >u2 >i4 <u4 <i8 >u8 ?".split(" ")
+    "dtype",
+    [
+        "<f2",
+        ">f2",
+        "<f4",
+        ">f4",
+        "<f8",
+        ">f8",
+        "i1",
+        "u1",
+        "<i2",
+        ">u2",
+        ">i4",
+        "<u4",
+        "<i8",
+        ">u8",
+        "?",
+    ],
 )
 def test_every_element_type_and_order_gives_numpys_values(server, dtype, order):
     low = 0 if "u" in dtype else -100

@@ -59,6 +59,7 @@ RDMS = {
     "padded bare upper": (",0.5,1.25,2\n,,3.5,4\n,,,5.75\n,,,\n", []),
     "condensed row": ("0.5,1.25,2,3.5,4,5.75\n", []),
     "condensed column": ("distance\n0.5\n1.25\n2\n3.5\n4\n5.75\n", []),
+    "named pairs": ("b-a,a-c,a-d,b-c,b-d,c-d\n0.5,1.25,2,3.5,4,5.75\n", ABCD),
     "long": ("Item1,Item2,Dissimilarity\n" + LONG, ABCD),
     "long without header": (LONG, ABCD),
     "numbered long": ("i,j,d\n" + NUMBERED_LONG, NUMBERS),
@@ -122,6 +123,7 @@ def test_titles_are_passed_over(server, form, title):
         (SQUARE.replace("a", "é").encode("latin-1"), "Line 1 is not UTF-8"),
         (SQUARE.encode("utf-16"), "CSV UTF-8"),
         (BARE[1:], "--header"),
+        ("subject,a-b,a-c,b-c,a-d,b-d,c-d\np1,1,2,3,4,5,6\n", "not in the order"),
         ("a,b,distance\n", "no values"),
         ("\n\n", "no values"),
         ("", "empty"),
@@ -281,3 +283,20 @@ def test_mangled_text_is_read_or_refused_by_name(server, content):
             run_import(server, content, {"x.txt": "".join(text)})
         except JobError as error:
             assert error.code.name == "INVALID_ARGUMENT" and str(error).startswith("x.txt"), text
+
+
+def test_real_ratings_give_their_published_mean(server, shared_data):
+    """The authors' matrix is the mean of the kept participants, to two decimals (SOURCE.md)."""
+    folder = shared_data / "rocks30-likert"
+
+    def read(*paths):
+        files = {path.name: path.read_bytes() for path in paths}
+        return import_array(server, "rdms", files, highest_similarity=9)
+
+    published = read(folder / "mean_similarity_ratings_rocks30.txt")
+    kept = read(*folder.glob("subjects/rocks_*"))
+    assert kept.labels[1] == published.labels[0]
+    np.testing.assert_allclose(kept.values.mean(0), published.values, atol=0.005)
+    everyone = read(folder / "ratings_long.csv")
+    rows = [everyone.labels[0].index(name.removeprefix("rocks_mds")) for name in kept.labels[0]]
+    assert_array_equal(everyone.values[rows], kept.values)

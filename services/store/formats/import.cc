@@ -31,7 +31,7 @@ void Importing::AddNote(std::string note) {
   auto found = std::ranges::find(notes_, note, &decltype(notes_)::value_type::first);
   if (found == notes_.end()) {
     if (notes_.size() >= kMostNotes && !path_.empty()) return;
-    found = notes_.insert(found, {std::move(note), {}});
+    found = notes_.insert(found, {note, {}});
   }
   std::vector<std::string>& paths = found->second;
   if (!path_.empty() && (paths.empty() || paths.back() != path_)) paths.push_back(path_);

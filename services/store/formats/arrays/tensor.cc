@@ -76,6 +76,7 @@ class Window {
   explicit Window(const Bytes& bytes) : bytes_(bytes) {}
 
   absl::StatusOr<const char*> At(int64_t offset, int64_t length) {
+    if (bytes_.memory) return bytes_.memory + offset;
     if (offset < start_ || offset + length > start_ + std::ssize(held_)) {
       start_ = offset;
       held_.resize(std::max(length, std::min(kWindowBytes, bytes_.size - offset)));
@@ -166,7 +167,8 @@ Bytes BytesOf(std::string_view bytes, std::shared_ptr<const void> owner) {
             if (offset + out.size() > bytes.size()) return absl::OutOfRangeError("It ends early.");
             bytes.copy(out.data(), out.size(), offset);
             return absl::OkStatus();
-          }};
+          },
+          nullptr, bytes.data()};
 }
 
 int64_t Tensor::elements() const {
@@ -234,6 +236,14 @@ absl::StatusOr<std::vector<std::string>> ReadTexts(const Tensor& tensor) {
     texts.push_back(std::move(text));
   }
   return texts;
+}
+
+template <typename T>
+TensorReader<T>::TensorReader(const Tensor& tensor, int64_t buffer_bytes) : tensor_(tensor) {
+  // A few more passes over memory cost less than the pages of a second copy.
+  if (tensor.bytes.memory)
+    buffer_bytes = std::min(buffer_bytes, std::max(kChunkBytes, tensor.bytes.size / 8));
+  capacity_ = std::max<int64_t>(1, buffer_bytes / sizeof(T));
 }
 
 template <typename T>

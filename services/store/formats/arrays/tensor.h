@@ -15,7 +15,9 @@ namespace likeness::store {
 struct Bytes {
   int64_t size = 0;
   std::function<absl::Status(int64_t offset, std::span<char> out)> read;
-  const Chunks* chunks = nullptr;  // Null if they are in memory.
+  // One of these is set.
+  const Chunks* chunks = nullptr;
+  const char* memory = nullptr;
 };
 
 // `file` must outlive them.
@@ -60,8 +62,7 @@ absl::StatusOr<std::vector<std::string>> ReadTexts(const Tensor& tensor);
 template <typename T>
 class TensorReader {
  public:
-  TensorReader(const Tensor& tensor, int64_t buffer_bytes)
-      : tensor_(tensor), capacity_(std::max<int64_t>(1, buffer_bytes / sizeof(T))) {}
+  TensorReader(const Tensor& tensor, int64_t buffer_bytes);
 
   absl::Status Read(int64_t first_element, std::span<T> out);
 
@@ -69,7 +70,7 @@ class TensorReader {
   absl::Status BufferAround(int64_t element);
 
   const Tensor& tensor_;
-  const int64_t capacity_;
+  int64_t capacity_;
   std::vector<T> buffer_;
   int64_t buffer_start_ = 0;
 };

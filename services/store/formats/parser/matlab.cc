@@ -37,7 +37,8 @@ void Complain(int, const char* message) {
 }
 
 void WriteAndFree(const std::string& name, matvar_t* variable) {
-  const bool is_object = variable && variable->class_type >= MAT_C_FUNCTION;
+  const bool is_object =
+      variable && (variable->class_type == MAT_C_OBJECT || variable->class_type >= MAT_C_FUNCTION);
   if (variable && (complaint.empty() || is_object)) {
     WriteMatlabVariable(name, variable);
   } else {
@@ -91,7 +92,7 @@ void ParseVersion5(std::string_view file) {
     mat_t* mat = Mat_Open(absl::StrCat("/proc/self/fd/", single).c_str(), MAT_ACC_RDONLY);
     if (mat == nullptr) FailDamaged("its header cannot be read");
     matvar_t* variable = Mat_VarReadNextInfo(mat);
-    if (variable && Mat_VarReadDataAll(mat, variable) != 0) Complain(0, "it cannot be read");
+    if (variable && Mat_VarReadDataAll(mat, variable) != 0) Complain(0, "its values are damaged");
     Mat_Close(mat);
     close(single);
     ++number;

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -212,12 +213,14 @@ std::optional<double> ParseNumber(std::string_view cell, char decimal_mark) {
   if (decimal_mark == '.') {
     if (const std::optional<double> value = ParsePlainNumber(cell)) return value;
   }
-  if (IsMissing(cell) || IsOneOf(cell, "na")) return NAN;
+  if (IsMissing(cell) || absl::EqualsIgnoreCase(cell, "na")) return NAN;
   if (cell.size() > 400) return std::nullopt;
   std::string plain(absl::StripPrefix(cell, "+"));
   if (plain.starts_with("\u2212")) plain.replace(0, std::size("\u2212") - 1, "-");
   const char other = decimal_mark == '.' ? ',' : '.';
-  absl::StrReplaceAll({{kNoBreakSpace, {&other, 1}}, {"\u202F", {&other, 1}}}, &plain);
+  if (!std::ranges::all_of(plain, absl::ascii_isascii)) {
+    absl::StrReplaceAll({{kNoBreakSpace, {&other, 1}}, {"\u202F", {&other, 1}}}, &plain);
+  }
   if (plain.find(other) != plain.npos) {
     const size_t fraction = plain.find(decimal_mark);
     if (!GroupsThousands(std::string_view(plain).substr(0, fraction), other) ||

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/data/array.h"
 #include "common/errors/wording.h"
@@ -232,6 +234,39 @@ absl::StatusOr<LabelledTensor> JoinRowsToColumns(Matrix matrix, Importing& impor
   return Square(std::move(square), matrix.rows, rows);
 }
 
+// Lists of pairs may name each pair, as in "cat-dog". Their order can then be checked.
+absl::Status LabelByPairNames(const Labels& names, v1::Dimension& pairs) {
+  const int64_t stimuli = LabelCount(pairs);
+  for (const std::string_view joint : {" vs ", "_vs_", "|", ":", "-", "_", "."}) {
+    std::vector<Labels> parts;
+    std::set<std::string> distinct;
+    for (const std::string& name : names) {
+      Labels split = absl::StrSplit(name, joint);
+      if (split.size() != 2) break;
+      distinct.insert(split.begin(), split.end());
+      parts.push_back(std::move(split));
+    }
+    if (parts.size() != names.size() || std::ssize(distinct) != stimuli) continue;
+    // The first stimulus is the one that the first two pairs share.
+    if (stimuli > 2 && std::ranges::count(parts[1], parts[0][0]) == 0)
+      std::swap(parts[0][0], parts[0][1]);
+    Labels ids = {parts[0][0]};
+    for (int64_t i = 0; i + 1 < stimuli; ++i) ids.push_back(parts[i][parts[i][0] == ids[0]]);
+    for (int64_t a = 0; a < stimuli; ++a) {
+      for (int64_t b = a + 1; b < stimuli; ++b) {
+        if (std::ranges::is_permutation(parts[PairIndex(a, b, stimuli)], Labels{ids[a], ids[b]}))
+          continue;
+        return BadInput(
+            "Its pairs are not in the order of SciPy's pdist. Write a row for each pair, with a "
+            "column for each of its two stimuli.");
+      }
+    }
+    for (const std::string& id : ids) pairs.add_labels(StimulusId(absl::StripAsciiWhitespace(id)));
+    break;
+  }
+  return absl::OkStatus();
+}
+
 // Only a lower triangle may have short rows.
 absl::Status CheckRowLengths(const Sheet& sheet, const Matrix& matrix) {
   bool lower = true;
@@ -286,10 +321,14 @@ absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& imp
          matrix.row_labels.empty() ? matrix.column_labels : matrix.row_labels) {
       outer.add_labels(StimulusId(label));
     }
-  } else if (rdms->dimensions.size() > 1) {
-    const Labels& names = rdms->tensor.IsRowMajor() ? matrix.row_labels : matrix.column_labels;
-    outer.mutable_labels()->Add(names.begin(), names.end());
+    return *std::move(rdms);
   }
+  const bool pairs_across =
+      rdms->dimensions.size() > 1 ? rdms->tensor.IsRowMajor() : matrix.rows == 1;
+  const Labels& names = pairs_across ? matrix.row_labels : matrix.column_labels;
+  if (rdms->dimensions.size() > 1) outer.mutable_labels()->Add(names.begin(), names.end());
+  RETURN_IF_ERROR(LabelByPairNames(pairs_across ? matrix.column_labels : matrix.row_labels,
+                                   rdms->dimensions.back()));
   return *std::move(rdms);
 }
 

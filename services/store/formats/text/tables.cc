@@ -166,6 +166,18 @@ bool HoldsWords(const Sheet& sheet, int first_row, int column) {
   return any;
 }
 
+// An id in a plain list may hold spaces and commas.
+bool IsPlainList(const v1::File& file, const Importing& importing) {
+  if (importing.request.separator()) return false;
+  Importing trial(importing.request, importing.context);
+  const absl::StatusOr<Sheet> sheet = Sheet::Read(file, trial);
+  const bool csv = IsOneOf(Extension(file.path()), "csv tsv");
+  if (!sheet.ok()) return !csv;
+  if (sheet->separator() == '\t' || (csv && sheet->separator() != kSpaces)) return false;
+  const bool has_header = NamesStimuli(sheet->at(0, 0)) && sheet->at(0, 0) != sheet->at(1, 0);
+  return !has_header && !IsImageName(sheet->at(1, 0));
+}
+
 bool HasHeaderOverIds(const Sheet& sheet, Importing& importing) {
   if (importing.request.header()) return importing.request.header() == v1::HEADER_YES;
   if (sheet.width() == 1) {
@@ -207,17 +219,9 @@ absl::StatusOr<v1::Data> ImportTable(Importing& importing) {
 }
 
 absl::StatusOr<v1::StimulusSet> ReadStimulusTable(const v1::File& file, Importing& importing) {
-  // An id in a plain list may hold spaces and commas.
-  absl::StatusOr<Sheet> read = Sheet::Read(file, importing);
-  const bool is_table =
-      read.ok() && (importing.request.separator() || read->separator() == '\t' ||
-                    (read->width() > 1 && NamesStimuli(read->at(0, 0)) &&
-                     (read->separator() != kSpaces || read->at(0, 0) != read->at(1, 0))));
-  if (!is_table && (!IsOneOf(Extension(file.path()), "csv tsv") ||
-                    (read.ok() && read->separator() == kSpaces))) {
-    read = Sheet::Read(file, importing, kNoSeparator);
-  }
-  ASSIGN_OR_RETURN(const Sheet sheet, std::move(read));
+  const std::optional<char> separator =
+      IsPlainList(file, importing) ? std::optional(kNoSeparator) : std::nullopt;
+  ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(file, importing, separator));
   ASSIGN_OR_RETURN(const Columned columns, NameColumns(sheet, HasHeaderOverIds(sheet, importing)));
   std::vector<int> used = UsedColumns(sheet, columns);
   if (sheet.rows() == columns.first_row || used.empty()) return BadInput("It lists no stimuli.");
