@@ -18,7 +18,7 @@ likeness_library(likeness_statistics_kernels
 
 # Only the fused operations that the code asks for, so that no bit depends on how a loop is cut.
 target_compile_options(likeness_statistics_simd PRIVATE -O3 -ffp-contract=off)
-target_compile_options(likeness_statistics_kernels PRIVATE -fvect-cost-model=dynamic)
+target_compile_options(likeness_statistics_kernels PRIVATE -ftree-vectorize)
 
 likeness_library(likeness_statistics
   SOURCES analyses/compare.cc analyses/compute_rdm.cc analyses/evaluate.cc
