@@ -140,6 +140,11 @@ std::unique_ptr<Message> NewRequest(const MethodDescriptor& method) {
   return std::unique_ptr<Message>(factory->GetPrototype(method.input_type())->New());
 }
 
+std::string CommonField(const Message& request, std::string_view field) {
+  return request.GetReflection()->GetString(request,
+                                            request.GetDescriptor()->FindFieldByName(field));
+}
+
 const v1::JobRule& RuleOf(const MethodDescriptor& method) {
   return method.options().GetExtension(v1::job);
 }

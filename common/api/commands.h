@@ -30,6 +30,9 @@ const MethodDescriptor& MethodTaking(const google::protobuf::Descriptor& request
 std::string PathOf(const MethodDescriptor& method);
 std::unique_ptr<Message> NewRequest(const MethodDescriptor& method);
 
+// A field that every job's request has: "name" or "request_id".
+std::string CommonField(const Message& request, std::string_view field);
+
 const v1::JobRule& RuleOf(const MethodDescriptor& method);
 const v1::FieldRule& RuleOf(const FieldDescriptor& field);
 bool IsInput(const FieldDescriptor& field);

@@ -141,8 +141,8 @@ std::string Summarise(const v1::Data& data) {
   if (data.has_file()) return "file of " + HumanBytes(TotalBytes(data.file().chunks()));
   if (data.has_model()) return "model from " + data.model().source();
   if (data.has_table()) {
-    return absl::StrCat("table of ", RowCount(data.table()), " rows and ",
-                        data.table().columns_size(), " columns");
+    return absl::StrCat("table [row ", RowCount(data.table()), ", column ",
+                        data.table().columns_size(), "]");
   }
   if (data.has_stimulus_set()) {
     return absl::StrCat(data.stimulus_set().ids_size(), " stimuli",

@@ -65,6 +65,8 @@ std::string ToCsv(const v1::Table& table, char separator) {
                                       : CsvCell(column.texts(row), separator);
       csv += separator;
     }
+    // An empty line would be read as no row.
+    if (csv.ends_with(std::string{'\n', separator})) csv.insert(csv.size() - 1, "NA");
     csv.back() = '\n';
   }
   return csv;

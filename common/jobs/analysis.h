@@ -34,7 +34,8 @@ Analysis MakeAnalysis(std::string_view precision, Function run) {
 class Subjobs {
  public:
   virtual ~Subjobs() = default;
-  // Fails as Start would for an Input with this name and content.
+  // Fails as Start would for an Input with this name and content. From now on, the name means to
+  // this job what it does now, even if it is reused or removed.
   virtual absl::Status Find(const std::string& name, v1::Content content) = 0;
   // Takes any job's request, as a client would send it, and returns its operation's name.
   virtual absl::StatusOr<std::string> Start(const Message& request) = 0;

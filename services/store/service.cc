@@ -159,8 +159,8 @@ void ServeJobs(RpcServer& server, Ledger& ledger) {
     server.Add(*method, [&ledger, method](Call& call) -> absl::Status {
       const std::unique_ptr<Message> request = NewRequest(*method);
       RETURN_IF_ERROR(call.ReadOnly(*request));
-      ASSIGN_OR_RETURN(const JobId id, ledger.Submit(call.project(), *request));
-      ASSIGN_OR_RETURN(const lro::Operation operation, ledger.Await(id, kQuickWork));
+      ASSIGN_OR_RETURN(const lro::Operation operation,
+                       ledger.Accept(call.project(), *request, kQuickWork));
       return call.Reply(operation);
     });
   }

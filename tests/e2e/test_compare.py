@@ -147,7 +147,8 @@ def test_inputs_join_by_id(server, two):
         compare(server, first, bare, permutations=99, stimuli=stimulus_list(IDS[order])),
     ):
         assert result.outputs[0].digest == straight.outputs[0].digest
-        assert not result.notes
+    assert 'no stimulus ids in "b"' in result.notes[0]
+    assert not straight.notes
 
 
 def test_differing_ids_are_listed_unless_the_common_ones_are_asked_for(server, two):

@@ -99,6 +99,22 @@ def test_cancelling_frees_the_workers_and_stores_nothing(fresh_server):
     assert not fresh_server.call("ListItems").items
 
 
+def test_study_keeps_the_version_that_it_started_with(fresh_server):
+    rng = np.random.default_rng(5)
+    for name, values in {"people": rng.random((3, 45)), "x": rng.random((10, 4))}.items():
+        dimensions = ["stimulus", "unit"] if name == "x" else ["participant", "pair"]
+        fresh_server.call("CreateItem", name=name, data=fresh_server.put_array(values, dimensions))
+    blockers = [
+        fresh_server.call("Evaluate", **endless(fresh_server), seed=seed) for seed in (1, 2)
+    ]
+    study = fresh_server.call("RunStudy", study="data: people\nmodels: {A: {features: x}}")
+    until(lambda: len(fresh_server.call("ListOperations").operations) == 4)
+    fresh_server.call("DeleteItem", name="people")
+    for blocker in blockers:
+        fresh_server.call("CancelOperation", name=blocker.name)
+    assert "3 participants" in fresh_server.wait(study).finding
+
+
 def test_killed_job_finishes_on_restart_with_the_numbers_of_an_undisturbed_one(tmp_path, server):
     with Server(tmp_path, LIKENESS_THREADS=1) as victim:
         operation = under_way(

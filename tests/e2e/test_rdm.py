@@ -151,3 +151,18 @@ def test_requests_that_are_not_features_are_refused(server):
             run(server, "ComputeRdm", features=server.put_array(np.ones((4, 3)), dimensions))
     with pytest.raises(JobError, match="at least 2 stimuli"):
         compute(server, np.ones((1, 3)))
+
+
+def test_codes_of_categories_give_zero_or_one(server):
+    stimuli = {"ids": list("abcd"), "attributes": [{"name": "code", "numbers": [1, 3, 1, np.nan]}]}
+    given = {"stimuli": {"value": {"stimulus_set": stimuli}}, "attribute": "code"}
+    assert "--categorical" in server.run("ComputeRdm", **given).notes[-1]
+    output = server.run("ComputeRdm", **given, categorical=True).outputs[0]
+    np.testing.assert_array_equal(server.read_array(output), [1, 0, np.nan, 1, np.nan, np.nan])
+
+
+def test_stated_order_is_noted_and_so_is_its_difference_from_a_plain_sort(server):
+    features = server.put_array(np.eye(3), ["stimulus", "unit"])
+    stimuli = {"value": {"stimulus_set": {"ids": ["a1", "a2", "a10"]}}}
+    (note,) = server.run("ComputeRdm", features=features, stimuli=stimuli).notes
+    assert '"a2" before "a10"' in note

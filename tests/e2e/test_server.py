@@ -119,6 +119,23 @@ def test_store_of_a_later_format_is_refused(fresh_server):
     assert "store format 99" in try_to_start(fresh_server).stderr
 
 
+def test_store_that_has_lost_its_database_is_refused_and_keeps_its_chunks(fresh_server):
+    digest = fresh_server.upload(b"precious")[0].digest
+    fresh_server.stop()
+    (fresh_server.home / "store.sqlite").unlink()
+    for _ in range(2):
+        assert "the store has chunks" in try_to_start(fresh_server).stderr
+    assert (fresh_server.home / "chunks/default" / digest).read_bytes() == b"precious"
+
+
+def test_files_that_were_in_the_folder_before_are_left_alone(tmp_path):
+    (tmp_path / "staging").mkdir()
+    (tmp_path / "staging/1").write_text("mine")
+    with Server(tmp_path) as server:
+        server.upload(b"chunk")
+    assert (tmp_path / "staging/1").read_text() == "mine"
+
+
 def test_idle_server_leaves(tmp_path):
     with Server(tmp_path, "--leave-after-idle", "1") as server:
         assert server.process.wait(30) == 0

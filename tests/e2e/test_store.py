@@ -246,3 +246,25 @@ def test_removed_result_frees_its_chunks_and_is_computed_anew(fresh_server):
     assert not chunk.exists()
     assert not fresh_server.run("ComputeRdm", features=array).cached
     assert chunk.exists()
+
+
+@pytest.mark.parametrize("damage", [lambda bytes_: bytes_[::-1], lambda bytes_: bytes_[:100]])
+def test_damaged_chunk_is_never_read_and_computing_again_mends_it(fresh_server, damage):
+    array = features(fresh_server)
+    output = fresh_server.run("ComputeRdm", features=array).outputs[0]
+    sound = fresh_server.read_array(output)
+    chunk = fresh_server.home / "chunks/default" / output.data.array.chunks[0].digest
+    fresh_server.stop()
+    chunk.write_bytes(damage(chunk.read_bytes()))
+    fresh_server.start()
+    assert "compute its data again" in refusal(fresh_server.read_array, output).details()
+    assert not fresh_server.run("ComputeRdm", features=array).cached
+    np.testing.assert_array_equal(fresh_server.read_array(output), sound)
+
+
+def test_missing_cell_of_a_lone_column_survives_csv(fresh_server, tmp_path):
+    table = {"columns": [{"name": "x", "numbers": [1, np.nan, 3]}]}
+    pieces = fresh_server.call("Export", data={"value": {"table": table}}, format="csv")
+    (tmp_path / "x.csv").write_bytes(b"".join(piece.content for piece in pieces))
+    again = fresh_server.import_path("table", tmp_path / "x.csv").data.table.columns[0]
+    np.testing.assert_array_equal(again.numbers, [1, np.nan, 3])

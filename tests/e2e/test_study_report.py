@@ -229,3 +229,42 @@ def test_missing_input_is_refused_before_any_step(fresh_server, tmp_path, patche
     error = run(fresh_server, tmp_path, STUDY.replace("people.npy", "peeple"), status=2).stderr
     assert 'line 3: "peeple" is neither a step nor a file' in error
     assert len(fresh_server.call("ListOperations").operations) == 1
+
+
+def test_steps_that_swap_their_inputs_stay_two_steps(server, tmp_path, patches):
+    _, models = patches
+    np.save(tmp_path / "size.npy", squareform(models["Size"]))
+    people, size = "{import: {files: people.npy}}", "{import: {files: size.npy}}"
+    study = f"""
+        steps:
+          one: {{evaluate: {{data: {people}, models: {{M: {size}}}}}}}
+          two: {{evaluate: {{models: {{M: {people}}}, data: {size}}}}}
+    """
+    run(server, tmp_path, study)
+    counts = [len(read_csv(tmp_path / f"report/tables/{step}.csv")) for step in ("one", "two")]
+    assert counts == [1, 7]
+
+
+def test_name_that_a_step_stores_cannot_give_an_earlier_runs_data(server, tmp_path, patches):
+    study = """
+        steps:
+          load: {import: {content: rdms, files: people.npy, name: stale}}
+          pairs: {compare: {rdms: [stale]}}
+    """
+    server.cli("import", "rdms", tmp_path / "people.npy", "--name", "stale")
+    assert 'own name, "load"' in " ".join(run(server, tmp_path, study, status=2).stderr.split())
+
+
+def test_finished_rdm_takes_import_options(server, tmp_path, patches):
+    people, models = patches
+    np.save(tmp_path / "alike.npy", 1 - squareform(models["Pixels"]))
+    model = "{rdm: {import: {files: alike.npy, highest_similarity: 1}}}"
+    run(
+        server,
+        tmp_path,
+        f"data: people.npy\nmodels: {{A: {model}}}\nevaluate: {{measure: pearson}}",
+    )
+    expected = np.mean([stats.pearsonr(each, models["Pixels"])[0] for each in people])
+    assert float(read_csv(tmp_path / "report/tables/evaluate.csv")[0]["mean"]) == pytest.approx(
+        expected
+    )

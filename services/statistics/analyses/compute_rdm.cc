@@ -74,14 +74,21 @@ absl::StatusOr<v1::Result> FromAttribute(const v1::ComputeRdmRequest& request, C
     join.notes.push_back(absl::StrCat("The attribute ", name, " has no value for ",
                                       QuotedList(without_value), ", whose pairs are missing."));
   }
+  const bool categorical = request.categorical() || !column->texts().empty();
+  if (!categorical) {
+    join.notes.push_back(
+        absl::StrCat("The attribute ", name,
+                     " holds numbers, so the RDM has their absolute differences. If they are codes "
+                     "of categories, set categorical (--categorical)."));
+  }
   v1::Dimension pair = MakePairDimension(join.size(), join.ids);
   CarryAttributes(columns, join.places[0], pair);
-  ASSIGN_OR_RETURN(
-      v1::Array rdm,
-      WriteArray<double>({pair}, AttributeDistances(*column, join.places[0]), context));
+  ASSIGN_OR_RETURN(v1::Array rdm,
+                   WriteArray<double>(
+                       {pair}, AttributeDistances(*column, join.places[0], categorical), context));
   return RdmResult(std::move(rdm), join,
-                   (column->texts().empty() ? "the absolute difference in "
-                                            : "0 if they were alike, and 1 if they differed, in ") +
+                   (categorical ? "0 if they were alike, and 1 if they differed, in "
+                                : "the absolute difference in ") +
                        name);
 }
 
@@ -142,6 +149,8 @@ absl::StatusOr<v1::Result> FromFeatures(const v1::ComputeRdmRequest& request, Co
 }  // namespace
 
 absl::StatusOr<v1::Result> ComputeRdm(const v1::ComputeRdmRequest& request, Context& context) {
+  if (request.categorical() && request.attribute().empty())
+    return AtField("categorical", BadInput("categorical goes with an attribute."));
   if (request.attribute().empty() && request.has_features()) return FromFeatures(request, context);
   if (!request.attribute().empty() && !request.has_features() && request.has_stimuli()) {
     return FromAttribute(request, context);

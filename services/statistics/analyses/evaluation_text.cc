@@ -70,7 +70,8 @@ std::string AgainstCeiling(const Evaluated& e, const ModelEvaluation& best) {
   const bool below = gap.value > 0 && gap.p_corrected <= e.options.alpha;
   return absl::StrCat("is ", below ? "" : "not detectably ",
                       "below the noise ceiling's lower bound of ", Rounded(e.found.ceiling.lower),
-                      " (gap ", Rounded(gap.value), Interval(e, gap), ")");
+                      " (gap ", Rounded(gap.value), Interval(e, gap),
+                      e.options.two_tails ? "; " : "; one-tailed ", PValue(gap.p_corrected), ")");
 }
 
 // What the intervals and the tests between models do not generalise over.

@@ -83,6 +83,20 @@ absl::StatusOr<StimulusJoin> JoinById(std::span<const StimulusAxis> axes, bool c
   return join;
 }
 
+// A wrong order gives wrong numbers and no error, so the reader is told which was used.
+std::string StatedOrderNote(std::span<const std::string> inputs, const StimulusAxis& stimuli) {
+  std::string note = absl::StrCat("There are no stimulus ids in ", QuotedList(inputs, 50),
+                                  "; the rows were taken to be in the order of ",
+                                  Quoted(stimuli.input), " (", QuotedList(stimuli.ids, 3), ").");
+  const auto step_back = std::ranges::is_sorted_until(stimuli.ids);
+  if (step_back != stimuli.ids.end() && std::ranges::is_sorted(stimuli.ids, NaturalLess)) {
+    absl::StrAppend(&note, " That has ", Quoted(*(step_back - 1)), " before ", Quoted(*step_back),
+                    ", unlike Python's sorted() or MATLAB's dir. If those gave the order, state it "
+                    "in a file of ids.");
+  }
+  return note;
+}
+
 }  // namespace
 
 std::string StimulusJoin::NameOf(int stimulus) const {
@@ -91,7 +105,11 @@ std::string StimulusJoin::NameOf(int stimulus) const {
 
 absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
                                          bool common_only) {
+  std::vector<std::string> ordered_by_stimuli;
   if (stimuli.has_value()) {
+    for (const StimulusAxis& axis : axes) {
+      if (axis.ids.empty()) ordered_by_stimuli.push_back(axis.input);
+    }
     const auto& ids = stimuli.value().stimulus_set().ids();
     axes.push_back({stimuli.label(), ids.size(), ToVector(ids)});
     for (StimulusAxis& axis : axes) RETURN_IF_ERROR(AtField("stimuli", LendIds(axes.back(), axis)));
@@ -106,6 +124,8 @@ absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v
   }
   ASSIGN_OR_RETURN(StimulusJoin join,
                    with == axes.end() ? JoinByPosition(axes) : JoinById(axes, common_only));
+  if (!ordered_by_stimuli.empty())
+    join.notes.push_back(StatedOrderNote(ordered_by_stimuli, axes.back()));
   if (join.size() < 2) {
     return BadInput("An RDM needs at least 2 stimuli, and ",
                     axes.size() > 1 ? "the inputs share " : "there is ", join.size(), ".");

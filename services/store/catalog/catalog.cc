@@ -95,11 +95,17 @@ absl::StatusOr<v1::Data> Catalog::GetData(std::string_view digest) {
 }
 
 absl::StatusOr<bool> Catalog::Touch(std::string_view digest) {
-  ASSIGN_OR_RETURN(
-      const int64_t found,
-      database_.Number("UPDATE data SET use_time = ? WHERE project = ? AND digest = ? RETURNING 1",
-                       {Now(), project_, digest}));
-  return found == 1;
+  ASSIGN_OR_RETURN(const int64_t used,
+                   database_.Number("SELECT use_time FROM data WHERE project = ? AND digest = ?",
+                                    {project_, digest}));
+  if (used == 0) return false;
+  // Named data needs no record of its use, and so stays readable on a full disk.
+  RETURN_IF_ERROR(
+      database_.Execute("UPDATE data SET use_time = ?3 WHERE project = ?1 AND digest = ?2 AND "
+                        "use_time < ?3 - 60000000 "
+                        "AND NOT EXISTS (SELECT 1 FROM items WHERE project = ?1 AND digest = ?2)",
+                        {project_, digest, Now()}));
+  return true;
 }
 
 absl::StatusOr<v1::Item> Catalog::Name(std::string_view name, std::string_view collection,

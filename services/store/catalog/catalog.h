@@ -29,7 +29,7 @@ class Catalog {
   // `evictable` is kept even without a name.
   absl::StatusOr<std::string> PutData(const v1::Data& data, bool evictable = true);
   absl::StatusOr<v1::Data> GetData(std::string_view digest);
-  // Puts off the data's eviction. False if it is not there.
+  // Records, to the minute, a use that puts off the data's eviction. False if it is not there.
   absl::StatusOr<bool> Touch(std::string_view digest);
 
   // Adds a version, unless the latest is this data already.

@@ -46,6 +46,7 @@ absl::StatusOr<std::string> LoadInput(Catalog& catalog, v1::Content content, v1:
   std::string digest = input.digest();
   if (input.has_digest()) {
     ASSIGN_OR_RETURN(*input.mutable_value(), catalog.GetData(digest));
+    RETURN_IF_ERROR(catalog.Touch(digest).status());
   } else if (input.has_value()) {
     input.DiscardUnknownFields();
     RETURN_IF_ERROR(Within(input.label(), Validate(input.value())));
@@ -74,8 +75,6 @@ absl::Status FixInput(Catalog& catalog, v1::Content content, v1::Input& input, C
   ASSIGN_OR_RETURN(std::string digest, LoadInput(catalog, content, input, lease));
   if (digest.empty()) {
     ASSIGN_OR_RETURN(digest, catalog.PutData(input.value()));
-  } else {
-    RETURN_IF_ERROR(catalog.Touch(digest).status());
   }
   input.set_digest(digest);
   return absl::OkStatus();

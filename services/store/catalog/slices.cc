@@ -60,14 +60,38 @@ absl::StatusOr<std::vector<int64_t>> Narrow(v1::Array& header,
   return starts;
 }
 
-template <typename T>
-absl::Status AppendElements(const ArrayReader& reader, int64_t first, int64_t count,
-                            std::string& out) {
-  const size_t size = out.size();
-  out.resize(size + count * sizeof(T));
-  return reader.Read<T>(first,
-                        {reinterpret_cast<T*>(out.data() + size), static_cast<size_t>(count)});
-}
+// Reads ahead, so that many short runs, such as a column's elements, do not each cost a read.
+class RunReader {
+ public:
+  RunReader(const v1::Array& array, ChunkStore& chunks)
+      : reader_(array, chunks), elements_(ElementCount(array)), width_(ElementBytes(array)) {}
+
+  // Runs come in rising order.
+  absl::Status Append(int64_t first, int64_t count, std::string& out) {
+    if ((first + count - start_) * width_ > std::ssize(window_)) {
+      start_ = first;
+      window_.resize(std::min(std::max(count, kReadAhead), elements_ - first) * width_);
+      RETURN_IF_ERROR(width_ == sizeof(float) ? Fill<float>() : Fill<double>());
+    }
+    out.append(window_, (first - start_) * width_, count * width_);
+    return absl::OkStatus();
+  }
+
+ private:
+  static constexpr int64_t kReadAhead = 4096;
+
+  template <typename T>
+  absl::Status Fill() {
+    return reader_.Read<T>(start_,
+                           {reinterpret_cast<T*>(window_.data()), window_.size() / sizeof(T)});
+  }
+
+  const ArrayReader reader_;
+  const int64_t elements_;
+  const int width_;
+  int64_t start_ = 0;
+  std::string window_;
+};
 
 }  // namespace
 
@@ -90,8 +114,7 @@ absl::Status SendSlice(const v1::ReadArrayRequest& request, ChunkStore& chunks,
     run *= header.dimensions(axis).size();
     if (header.dimensions(axis).size() != array.dimensions(axis).size()) break;
   }
-  const ArrayReader reader(array, chunks);
-  const auto append = width == sizeof(float) ? AppendElements<float> : AppendElements<double>;
+  RunReader reader(array, chunks);
   std::string& content = *response.mutable_content();
   for (int64_t done = 0, total = ElementCount(header); done < total;) {
     int64_t source = 0;
@@ -101,7 +124,7 @@ absl::Status SendSlice(const v1::ReadArrayRequest& request, ChunkStore& chunks,
       stride *= array.dimensions(axis).size();
     }
     const int64_t count = std::min(run - done % run, (kMessageBytes - std::ssize(content)) / width);
-    RETURN_IF_ERROR(append(reader, source, count, content));
+    RETURN_IF_ERROR(reader.Append(source, count, content));
     done += count;
     if (done == total || content.size() == kMessageBytes) {
       RETURN_IF_ERROR(send(response));

@@ -1,19 +1,32 @@
 #include "services/store/disk/chunk_files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
-#include "services/store/disk/files.h"
 
 namespace likeness::store {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+constexpr std::string_view kStagedSuffix = ".likeness-chunk";
+constexpr size_t kMostRemembered = 200'000;
+
+int64_t ChangeTime(const struct stat& file) {
+  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+}
+
+}  // namespace
 
 absl::Status ChunkFiles::Open() {
   RETURN_IF_ERROR(MakeFolder(Staging()));
-  for (const auto& file : fs::directory_iterator(Staging())) unlink(file.path().c_str());
+  for (const auto& file : fs::directory_iterator(Staging())) {
+    if (file.path().extension() == kStagedSuffix) unlink(file.path().c_str());
+  }
   return MakeFolder(home_ / "chunks");
 }
 
@@ -35,6 +48,35 @@ void ChunkFiles::Remove(const std::string& project, const std::string& digest) {
   if (!held_.contains(path)) unlink(path.c_str());
 }
 
+absl::Status ChunkFiles::Verify(const std::string& path, const OpenFile& file,
+                                const v1::Chunk& chunk) {
+  struct stat found;
+  if (fstat(file.descriptor(), &found) != 0) return SystemError(errno, "read " + path);
+  if (const std::lock_guard lock(mutex_);
+      sound_.contains(path) && sound_[path] == ChangeTime(found))
+    return absl::OkStatus();
+  Sha256 hash;
+  std::string block(1 << 16, '\0');
+  for (int64_t offset = 0; offset < found.st_size; offset += block.size()) {
+    block.resize(std::min<int64_t>(block.size(), found.st_size - offset));
+    RETURN_IF_ERROR(file.Read(offset, block));
+    hash.Update(block);
+  }
+  if (hash.Finish() != chunk.digest()) {
+    rename(path.c_str(), (path + ".damaged").c_str());
+    return absl::DataLossError(
+        path + " is damaged. Import or compute its data again, or restore it from a backup.");
+  }
+  RememberSound(path, ChangeTime(found));
+  return absl::OkStatus();
+}
+
+void ChunkFiles::RememberSound(const std::string& path, int64_t changed) {
+  const std::lock_guard lock(mutex_);
+  if (sound_.size() == kMostRemembered) sound_.clear();
+  sound_[path] = changed;
+}
+
 ChunkLease::~ChunkLease() {
   Discard();
   const std::lock_guard lock(files_.mutex_);
@@ -47,7 +89,7 @@ absl::StatusOr<v1::Chunk> ChunkLease::Put(std::string_view bytes) {
   chunk.set_size(bytes.size());
   RETURN_IF_ERROR(Validate(chunk));
   if (Hold(chunk)) return chunk;
-  const fs::path path = files_.Staging() / absl::StrCat(++files_.staged_files_);
+  const fs::path path = files_.Staging() / absl::StrCat(++files_.staged_files_, kStagedSuffix);
   ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_WRONLY | O_CREAT | O_TRUNC));
   const absl::Status written = file.Write(bytes);
   // The disk starts now, so that Publish has little to wait for.
@@ -59,21 +101,13 @@ absl::StatusOr<v1::Chunk> ChunkLease::Put(std::string_view bytes) {
 }
 
 absl::Status ChunkLease::Read(const v1::Chunk& chunk, int64_t offset, std::span<char> out) {
-  fs::path path = folder_ / chunk.digest();
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto staged = staged_.find(chunk.digest()); staged != staged_.end())
-      path = staged->second;
-  }
+  std::unique_lock lock(mutex_);
+  const bool staged = staged_.contains(chunk.digest());
+  const fs::path path = staged ? staged_[chunk.digest()] : folder_ / chunk.digest();
+  lock.unlock();
   ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_RDONLY));
-  while (!out.empty()) {
-    const ssize_t count = pread(file.descriptor(), out.data(), out.size(), offset);
-    if (count < 0) return SystemError(errno, "read " + path.string());
-    if (count == 0) return absl::DataLossError(path.string() + " is cut short. Import it again.");
-    offset += count;
-    out = out.subspan(count);
-  }
-  return absl::OkStatus();
+  if (!staged) RETURN_IF_ERROR(files_.Verify(path, file, chunk));
+  return file.Read(offset, out);
 }
 
 bool ChunkLease::Hold(const v1::Chunk& chunk) {
@@ -91,7 +125,8 @@ absl::Status ChunkLease::HoldAll(const google::protobuf::Message& message) {
     RETURN_IF_ERROR(Validate(*chunk));
     if (!Hold(*chunk)) {
       return absl::NotFoundError(absl::StrCat("The project has no chunk ", chunk->digest(), " of ",
-                                              chunk->size(), " bytes. Upload its file again."));
+                                              chunk->size(),
+                                              " bytes. Upload, import or compute its data again."));
     }
   }
   return absl::OkStatus();
@@ -103,9 +138,13 @@ absl::Status ChunkLease::Publish() {
   RETURN_IF_ERROR(MakeFolder(folder_));
   for (const auto& [digest, path] : staged_) RETURN_IF_ERROR(Sync(path));
   for (auto staged = staged_.begin(); staged != staged_.end(); staged = staged_.erase(staged)) {
-    if (rename(staged->second.c_str(), (folder_ / staged->first).c_str()) != 0) {
+    const std::string path = folder_ / staged->first;
+    struct stat file;
+    if (stat(staged->second.c_str(), &file) != 0 ||
+        rename(staged->second.c_str(), path.c_str()) != 0) {
       return SystemError(errno, "write in " + folder_.string());
     }
+    files_.RememberSound(path, ChangeTime(file));
   }
   // Also covers a chunk that another lease has renamed but not yet synced.
   return Sync(folder_);

@@ -1,5 +1,6 @@
 // Chunks as files, at chunks/PROJECT/DIGEST. A file gets that name only once it is synced, so one
-// that exists is whole. Projects share nothing.
+// that exists is whole. A process checks each file against its digest before it first reads from
+// it, and again if the file changes. Projects share nothing.
 #pragma once
 
 #include <atomic>
@@ -8,9 +9,11 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "common/data/chunks.h"
+#include "services/store/disk/files.h"
 
 namespace likeness::store {
 
@@ -32,11 +35,15 @@ class ChunkFiles {
     return home_ / "chunks" / project;
   }
   std::filesystem::path Staging() const { return home_ / "staging"; }
+  // Sets a damaged file aside, so that importing or computing its data again replaces it.
+  absl::Status Verify(const std::string& path, const OpenFile& file, const v1::Chunk& chunk);
+  void RememberSound(const std::string& path, int64_t changed);
 
   const std::filesystem::path home_;
   std::atomic<int64_t> staged_files_ = 0;
   std::mutex mutex_;
-  std::multiset<std::string> held_;  // Paths.
+  std::multiset<std::string> held_;                 // Paths.
+  std::unordered_map<std::string, int64_t> sound_;  // Paths, with the time of their last change.
 };
 
 // One job's or call's use of a project's chunks. None that it holds or puts is removed while it

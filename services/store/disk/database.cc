@@ -31,24 +31,31 @@ Database::~Database() {
   sqlite3_close(connection_);
 }
 
-absl::Status Database::Open(const std::filesystem::path& path) {
+absl::Status Database::Open(const std::filesystem::path& path,
+                            absl::FunctionRef<bool()> may_create) {
   path_ = path;
   RETURN_IF_ERROR(Check(sqlite3_open(path.c_str(), &connection_)));
   // In exclusive mode the write-ahead log needs no shared memory, which NFS lacks.
   RETURN_IF_ERROR(Script("PRAGMA locking_mode = EXCLUSIVE"));
   ASSIGN_OR_RETURN(const int64_t version, Number("PRAGMA user_version"));
+  if (version == 0 && !may_create()) {
+    return absl::DataLossError(path_ +
+                               " is missing or empty, but the store has chunks. Put it back, or "
+                               "move the whole folder aside to start afresh.");
+  }
   if (version > kFormatVersion) {
     return BadInput(path_, " has store format ", version,
                     ", and this Likeness knows formats up to ", kFormatVersion,
                     ". Upgrade Likeness, or set another LIKENESS_HOME.");
   }
   RETURN_IF_ERROR(
-      Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+      Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
              "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216"));
   if (version == kFormatVersion) return absl::OkStatus();
-  return Transaction([&] {
+  RETURN_IF_ERROR(Transaction([&] {
     return Script(absl::StrCat(kSchema, "PRAGMA user_version = ", kFormatVersion).c_str());
-  });
+  }));
+  return Flush();
 }
 
 absl::Status Database::Query(const char* sql, Parameters parameters,
@@ -102,6 +109,20 @@ absl::Status Database::Transaction(absl::FunctionRef<absl::Status()> body) {
   if (sqlite3_get_autocommit(connection_) == 0) status.Update(Execute("ROLLBACK"));
   return status;
 }
+
+// Syncing the log is what SQLite's synchronous = FULL adds to each commit.
+absl::Status Database::Flush() {
+  if (changes() == flushed_changes_) return absl::OkStatus();
+  sqlite3_file* log = nullptr;
+  RETURN_IF_ERROR(
+      Check(sqlite3_file_control(connection_, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log)));
+  if (log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+    return SystemError(errno, "sync " + path_);
+  flushed_changes_ = changes();
+  return absl::OkStatus();
+}
+
+int64_t Database::changes() const { return sqlite3_total_changes64(connection_); }
 
 absl::Status Database::Check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();

@@ -40,8 +40,8 @@ class Database {
   Database(const Database&) = delete;
   ~Database();
 
-  // Creates the tables in a new file, and refuses a file from a later release.
-  absl::Status Open(const std::filesystem::path& path);
+  // Refuses a file from a later release. In a new file it creates the tables, if `may_create`.
+  absl::Status Open(const std::filesystem::path& path, absl::FunctionRef<bool()> may_create);
 
   // `sql` is a literal, which is prepared once. `visit` must not use the database.
   absl::Status Query(const char* sql, Parameters parameters,
@@ -52,8 +52,12 @@ class Database {
   // The same for a number; 0 if there is no row.
   absl::StatusOr<int64_t> Number(const char* sql, Parameters parameters = {});
 
-  // All of `body`'s changes are on the disk when this returns OK, and none are otherwise.
+  // Makes all of `body`'s changes, or none. They survive the process once this returns OK.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
+  // Makes the transactions so far survive a loss of power too.
+  absl::Status Flush();
+  // The rows changed since it was opened.
+  int64_t changes() const;
 
  private:
   absl::Status Check(int code) const;
@@ -61,6 +65,7 @@ class Database {
 
   sqlite3* connection_ = nullptr;
   std::string path_;
+  int64_t flushed_changes_ = -1;  // Creating tables changes no row.
   std::map<const char*, sqlite3_stmt*> statements_;
 };
 

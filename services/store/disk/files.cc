@@ -29,6 +29,17 @@ absl::Status OpenFile::Write(std::string_view bytes) const {
   return absl::OkStatus();
 }
 
+absl::Status OpenFile::Read(int64_t offset, std::span<char> out) const {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), offset);
+    if (count < 0) return SystemError(errno, "read " + path_.string());
+    if (count == 0) return absl::DataLossError(path_.string() + " is cut short.");
+    offset += count;
+    out = out.subspan(count);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Sync(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_RDONLY));
   return fsync(file.descriptor()) == 0 ? absl::OkStatus()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -20,6 +21,7 @@ class OpenFile {
 
   int descriptor() const { return descriptor_; }
   absl::Status Write(std::string_view bytes) const;
+  absl::Status Read(int64_t offset, std::span<char> out) const;
 
  private:
   OpenFile(int descriptor, std::filesystem::path path)

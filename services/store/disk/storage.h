@@ -20,14 +20,30 @@ class Storage {
     ASSIGN_OR_RETURN(OpenFile lock, LockFolder(home));
     std::unique_ptr<Storage> storage(new Storage(home, std::move(lock)));
     RETURN_IF_ERROR(storage->chunks_.Open());
-    RETURN_IF_ERROR(storage->database_.Open(home / "store.sqlite"));
+    // To a new database, every chunk would be garbage.
+    RETURN_IF_ERROR(storage->database_.Open(home / "store.sqlite",
+                                            [&] { return storage->chunks_.List().empty(); }));
     return storage;
   }
 
-  // Runs `body` alone, as one transaction.
+  // Runs `body` alone, as one transaction. Its changes are on the disk when this returns OK.
   absl::Status Transact(absl::FunctionRef<absl::Status(Database&)> body) {
     const std::lock_guard lock(mutex_);
+    const int64_t before = database_.changes();
+    RETURN_IF_ERROR(database_.Transaction([&] { return body(database_); }));
+    return database_.changes() == before ? absl::OkStatus() : database_.Flush();
+  }
+
+  // The same, but a loss of power may undo it, until a later change is transacted or Flush is
+  // called. So a quick job waits for the disk once, at its end.
+  absl::Status TransactLazily(absl::FunctionRef<absl::Status(Database&)> body) {
+    const std::lock_guard lock(mutex_);
     return database_.Transaction([&] { return body(database_); });
+  }
+
+  absl::Status Flush() {
+    const std::lock_guard lock(mutex_);
+    return database_.Flush();
   }
 
   // The same, for a body that returns absl::StatusOr.

@@ -89,7 +89,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const Message& 
 
   ChunkLease lease(storage_.chunks(), project);
   bool to_run = false;
-  RETURN_IF_ERROR(storage_.Transact([&](Database& database) -> absl::Status {
+  RETURN_IF_ERROR(storage_.TransactLazily([&](Database& database) -> absl::Status {
     JobTable jobs(database);
     ASSIGN_OR_RETURN(row.id.number, EarlierTry(jobs, row));
     if (row.id.number != 0) return absl::OkStatus();
@@ -105,7 +105,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const Message& 
     RETURN_IF_ERROR(lease.HoldAll(*request));
     for (const v1::Chunk* chunk : ChunksIn(*request)) needed.push_back(chunk->digest());
 
-    ASSIGN_OR_RETURN(std::optional<v1::Result> stored, keys_.Recall(catalog, *request));
+    ASSIGN_OR_RETURN(std::optional<v1::Result> stored, keys_.Recall(catalog, *request, lease));
     to_run = !stored;
     if (to_run) row.message = request->SerializeAsString();
     RETURN_IF_ERROR(jobs.Insert(row));
@@ -115,6 +115,14 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const Message& 
   }));
   if (to_run) queue_.Publish(StreamOf(method), row.id.Name());
   return row.id;
+}
+
+absl::StatusOr<Operation> Ledger::Accept(const std::string& project, const Message& request,
+                                         std::chrono::nanoseconds patience) {
+  ASSIGN_OR_RETURN(const JobId id, Submit(project, request));
+  absl::StatusOr<Operation> operation = Await(id, patience);
+  RETURN_IF_ERROR(storage_.Flush());
+  return operation;
 }
 
 Ledger::Ended Ledger::Succeed(Database& database, const JobRow& row, const Message& request,

@@ -28,6 +28,11 @@ class Ledger : public JobSource {
   // Checks the request and records it as a job, which is done at once if its result is stored.
   absl::StatusOr<JobId> Submit(const std::string& project, const Message& request,
                                int64_t parent = 0);
+  // Submits for a client. The operation is on the disk, and is done if it took less than
+  // `patience`.
+  absl::StatusOr<google::longrunning::Operation> Accept(const std::string& project,
+                                                        const Message& request,
+                                                        std::chrono::nanoseconds patience);
   // The operation as soon as it is done, or as it stands after `patience`.
   absl::StatusOr<google::longrunning::Operation> Await(const JobId& id,
                                                        std::chrono::nanoseconds patience);

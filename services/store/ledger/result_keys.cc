@@ -7,11 +7,6 @@
 
 namespace likeness::store {
 
-std::string CommonField(const Message& request, std::string_view field) {
-  return request.GetReflection()->GetString(request,
-                                            request.GetDescriptor()->FindFieldByName(field));
-}
-
 ResultKeys::ResultKeys(Cache& cache) : cache_(cache), device_(ProcessorType()) {}
 
 absl::StatusOr<v1::Provenance> ResultKeys::ProvenanceOf(const Message& request) const {
@@ -38,7 +33,8 @@ absl::StatusOr<v1::Provenance> ResultKeys::ProvenanceOf(const Message& request) 
 }
 
 absl::StatusOr<std::optional<v1::Result>> ResultKeys::Recall(Catalog& catalog,
-                                                             const Message& request) const {
+                                                             const Message& request,
+                                                             ChunkLease& lease) const {
   ASSIGN_OR_RETURN(const v1::Provenance provenance, ProvenanceOf(request));
   if (RuleOf(MethodTaking(*request.GetDescriptor())).always_run()) return std::nullopt;
   const std::string cache_key = absl::StrCat(catalog.project(), "/", provenance.key());
@@ -57,6 +53,8 @@ absl::StatusOr<std::optional<v1::Result>> ResultKeys::Recall(Catalog& catalog,
     RETURN_IF_ERROR(catalog.AttachData(*result));
     cache_.Put(cache_key, result->SerializeAsString());
   }
+  // Computing it again mends a result that has lost a chunk.
+  if (!lease.HoldAll(*result).ok()) return std::nullopt;
   result->set_cached(true);
   return result;
 }

@@ -7,11 +7,9 @@
 #include "common/jobs/analysis.h"
 #include "common/jobs/cache.h"
 #include "services/store/catalog/catalog.h"
+#include "services/store/disk/chunk_files.h"
 
 namespace likeness::store {
-
-// A field that every job's request has: "name" or "request_id".
-std::string CommonField(const Message& request, std::string_view field);
 
 // Finds results by their provenance, so that nothing is computed twice. Thread-safe after Register.
 class ResultKeys {
@@ -24,7 +22,8 @@ class ResultKeys {
   absl::StatusOr<v1::Provenance> ProvenanceOf(const Message& request) const;
 
   // The stored result for the request, if its outputs are all still there.
-  absl::StatusOr<std::optional<v1::Result>> Recall(Catalog& catalog, const Message& request) const;
+  absl::StatusOr<std::optional<v1::Result>> Recall(Catalog& catalog, const Message& request,
+                                                   ChunkLease& lease) const;
 
  private:
   Cache& cache_;

@@ -35,7 +35,7 @@ class RunningJob : public ClaimedJob {
     RETURN_IF_ERROR(ledger_.storage_.Transact([&](Database& database) -> absl::Status {
       RETURN_IF_ERROR(StillWanted(database));
       Catalog catalog(database, row_.id.project);
-      ASSIGN_OR_RETURN(stored_, ledger_.keys_.Recall(catalog, *request_));
+      ASSIGN_OR_RETURN(stored_, ledger_.keys_.Recall(catalog, *request_, lease_));
       if (stored_) return absl::OkStatus();
       RETURN_IF_ERROR(lease_.HoldAll(*request_));
       return ForEachInput(*loaded, [&](v1::Input& input, const FieldDescriptor& field) {
@@ -70,13 +70,26 @@ class RunningJob : public ClaimedJob {
     input.set_name(name);
     return ledger_.storage_.Transact([&](Database& database) {
       Catalog catalog(database, row_.id.project);
-      return FixInput(catalog, content, input, lease_);
+      RETURN_IF_ERROR(FixInput(catalog, content, input, lease_));
+      if (!input.has_digest()) return absl::OkStatus();
+      found_.try_emplace({name, content}, input);
+      return JobTable(database).Pin(row_.id, input.digest());
     });
   }
 
   absl::StatusOr<std::string> Start(const Message& request) override {
     RETURN_IF_ERROR(context_->KeepGoing());
-    ASSIGN_OR_RETURN(const JobId subjob, ledger_.Submit(row_.id.project, request, row_.id.number));
+    const std::unique_ptr<Message> fixed(request.New());
+    fixed->CopyFrom(request);
+    RETURN_IF_ERROR(ForEachInput(*fixed, [&](v1::Input& input, const FieldDescriptor& field) {
+      if (const auto found = found_.find({input.name(), RuleOf(field).content()});
+          found != found_.end()) {
+        if (input.label().empty()) input.set_label(found->second.label());
+        input.set_digest(found->second.digest());
+      }
+      return absl::OkStatus();
+    }));
+    ASSIGN_OR_RETURN(const JobId subjob, ledger_.Submit(row_.id.project, *fixed, row_.id.number));
     // A cancellation in between has missed this subjob.
     const absl::Status wanted =
         ledger_.storage_.Transact([&](Database& database) { return StillWanted(database); });
@@ -142,7 +155,7 @@ class RunningJob : public ClaimedJob {
       if (!v1::Result().ParseFromString(result.SerializeAsString())) {
         return BadInput("A name or label in the input is not UTF-8 text. Save it as UTF-8.");
       }
-      RETURN_IF_ERROR(lease_.Publish());
+      if (!ChunksIn(result).empty()) RETURN_IF_ERROR(lease_.Publish());
     }
     ASSIGN_OR_RETURN(const auto ended,
                      ledger_.storage_.Obtain([&](Database& database) -> Ledger::Ended {
@@ -164,6 +177,7 @@ class RunningJob : public ClaimedJob {
   Context* context_ = nullptr;
   std::unique_ptr<Message> request_;  // With its inputs as digests.
   std::optional<v1::Result> stored_;
+  std::map<std::pair<std::string, v1::Content>, v1::Input> found_;  // What Find has fixed.
   std::map<std::string, std::string> pulled_;  // Models' digests, to be named if the job succeeds.
 };
 
@@ -175,15 +189,15 @@ std::unique_ptr<ClaimedJob> Ledger::Claim(const std::string& task) {
       !id.ok() || stopping_ || unrecorded_failures_.contains(*id)) {
     return nullptr;
   }
-  absl::StatusOr<JobRow> row = storage_.Obtain([&](Database& database) -> absl::StatusOr<JobRow> {
+  JobRow row;
+  const absl::Status claimed = storage_.TransactLazily([&](Database& database) {
     JobTable jobs(database);
-    ASSIGN_OR_RETURN(JobRow before, jobs.Get(*id));
-    RETURN_IF_ERROR(jobs.SetState(*id, v1::JobMetadata::STATE_RUNNING));
-    return before;
+    ASSIGN_OR_RETURN(row, jobs.Get(*id));
+    return jobs.SetState(*id, v1::JobMetadata::STATE_RUNNING);
   });
-  if (!row.ok()) Fail(*id, row.status());
-  if (!row.ok() || row->state != v1::JobMetadata::STATE_QUEUED) return nullptr;
-  return std::make_unique<RunningJob>(*this, *std::move(row));
+  if (!claimed.ok()) Fail(*id, claimed);
+  if (!claimed.ok() || row.state != v1::JobMetadata::STATE_QUEUED) return nullptr;
+  return std::make_unique<RunningJob>(*this, std::move(row));
 }
 
 }  // namespace likeness::store

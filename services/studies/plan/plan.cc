@@ -109,6 +109,9 @@ class Planner {
 
   // Checks the step's fields. Equal steps become one.
   absl::StatusOr<int> Keep(Step step) {
+    // Until its step has run, a link stands in its field for the digest to come.
+    for (const Link& link : step.links)
+      link.input->set_digest(absl::StrCat(link.step, ".", link.output));
     const std::unique_ptr<Message> complete(step.request->New());
     complete->CopyFrom(*step.request);
     if (const absl::Status status = ApplyFieldRules(*complete); !status.ok()) {
@@ -118,9 +121,7 @@ class Planner {
     }
     std::string identity = absl::StrCat(step.command(), " ", complete->SerializeAsString());
     for (const auto& [path, line] : step.field_lines) absl::StrAppend(&identity, "\n", path);
-    for (const Link& link : step.links) {
-      absl::StrAppend(&identity, "\n", link.step, ".", link.output);
-    }
+
     const auto [kept, is_new] = identities_.try_emplace(DigestOf(identity), plan_.steps.size());
     if (!is_new) {
       std::vector<std::string>& labels = plan_.steps[kept->second].labels;
@@ -284,6 +285,28 @@ class Planner {
   std::map<std::pair<std::string, v1::Content>, int> imports_;
 };
 
+// A stored name is read before any step runs, so it would give an earlier run's data.
+absl::Status RefuseNamesThatStepsWrite(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    const std::string name = CommonField(*step.request, "name");
+    const auto* import =
+        google::protobuf::DynamicCastMessage<v1::ImportRequest>(step.request.get());
+    for (const StoredName& word : plan.stored_names) {
+      // Names are kept apart by kind, and only an import makes stimuli or a model.
+      const bool imported_only =
+          word.content == v1::CONTENT_STIMULI || word.content == v1::CONTENT_MODEL;
+      if (name.empty() || (imported_only && !(import && import->content() == word.content)) ||
+          (word.name != name && !word.name.starts_with(name + "."))) {
+        continue;
+      }
+      return BadNode({.line = word.line}, Quoted(word.name), " is stored by the step on line ",
+                     step.line, ". Write that step's own name, ", Quoted(step.labels[0]),
+                     ", to read its result.");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadStudy(std::string_view text, const Uploads* uploads, const LayerNames& all_layers,
                        Plan& plan) {
   ASSIGN_OR_RETURN(const Node study, ParseYaml(text));
@@ -306,7 +329,9 @@ absl::Status ReadStudy(std::string_view text, const Uploads* uploads, const Laye
   if (steps.empty()) {
     return BadNode(study, "the study does nothing. Give \"data\" and \"models\", or \"steps\".");
   }
-  return Planner(uploads, plan).AddAll(steps);
+  RETURN_IF_ERROR(Planner(uploads, plan).AddAll(steps));
+  // Before the uploads are known, a file looks like a stored name.
+  return uploads ? RefuseNamesThatStepsWrite(plan) : absl::OkStatus();
 }
 
 }  // namespace

@@ -10,7 +10,19 @@
 namespace likeness::studies {
 namespace {
 
-constexpr size_t kMostModels = 1000;
+constexpr size_t kMostModels = 500;          // The table of their pairs must fit its limit too.
+constexpr size_t kMostValuesOfAModel = 600;  // They are copied for each layer.
+
+size_t CountValues(const Node& node) {
+  size_t count = 1;
+  for (const Node& child : node.children) count += CountValues(child);
+  return count;
+}
+
+absl::Status RoomForModels(const Node& model, size_t count) {
+  if (count <= kMostModels) return absl::OkStatus();
+  return BadNode(model, "a study may have at most ", kMostModels, " models. Split it up.");
+}
 
 Node Mapping(std::string_view key, int line, std::vector<Node> entries = {}) {
   return {Node::kMapping, line, std::string(key), "", std::move(entries)};
@@ -55,9 +67,7 @@ absl::Status AddNetwork(const Node& model, const LayerNames& all_layers,
     (embeds ? embed : rdm).children.push_back(entry);
   }
   const std::vector<std::string> layers = OutputsOf(embed, model.key, all_layers);
-  if (models.size() + layers.size() > kMostModels) {
-    return BadNode(model, "a study may have at most ", kMostModels, " models. Split it up.");
-  }
+  RETURN_IF_ERROR(RoomForModels(model, models.size() + layers.size()));
   for (const std::string& layer : layers) {
     Node features = Mapping("features", model.line, {embed});
     features.children.push_back({Node::kText, model.line, std::string(kLabelKey), model.key});
@@ -75,6 +85,7 @@ absl::Status AddModel(Node model, const Node* stimuli, const LayerNames& all_lay
                       std::vector<Node>& models) {
   if (model.kind == Node::kText) model = Mapping(model.key, model.line, {WithKey("model", model)});
   RETURN_IF_ERROR(Expect(model, Node::kMapping, "{model: resnet50}"));
+  RETURN_IF_ERROR(RoomForModels(model, models.size() + 1));
   for (const Node& entry : model.children) {
     if (entry.key != "rdm" && !FieldWithKey(*v1::EmbedRequest::descriptor(), entry.key) &&
         !FieldWithKey(*v1::ComputeRdmRequest::descriptor(), entry.key)) {
@@ -89,12 +100,17 @@ absl::Status AddModel(Node model, const Node* stimuli, const LayerNames& all_lay
     if (model.children.size() > 1) {
       return BadNode(model, Quoted(model.key), " is a finished RDM. Remove its other keys.");
     }
-    models.push_back(rdm->kind == Node::kMapping ? model : WithKey(model.key, *rdm));
+    const bool computes = rdm->kind == Node::kMapping && !rdm->Find("import");
+    models.push_back(computes ? model : WithKey(model.key, *rdm));
     return absl::OkStatus();
   }
   if (stimuli && !model.Find("stimuli")) model.children.push_back(*stimuli);
   if (!model.Find("stimuli") && !model.Find("features")) {
     return BadNode(model, Quoted(model.key), " needs stimuli. Add a line such as stimuli: images");
+  }
+  if (CountValues(model) > kMostValuesOfAModel) {
+    return BadNode(model, Quoted(model.key), " has, with its stimuli, over ", kMostValuesOfAModel,
+                   " values. Put a list of ids in a file, and images in a folder.");
   }
   if (model.Find("model")) return AddNetwork(model, all_layers, models);
   models.push_back(Mapping(model.key, model.line, {WithKey("rdm", model)}));
