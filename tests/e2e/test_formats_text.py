@@ -116,7 +116,7 @@ def test_titles_are_passed_over(server, form, title):
         (LONG + "a,b,1\n", 'Lines 1 and 7 both give the pair "a", "b"'),
         (LONG + "b,a,1\n", "not symmetric"),
         ("a,b,similarity\n" + LONG, "--highest-similarity"),
-        ("a,b,rating\n" + LONG, "--value-column rating"),
+        ("a,b,rating\n" + LONG, "--dissimilarities"),
         ("0,5\n1,25\n2\n3,5\n4\n5,75\n", "decimal commas"),
         ("0;1,250\n1,250;0\n", "--decimal-mark"),
         ('"a,b\n1,2\n', "never closed"),
@@ -141,7 +141,7 @@ def test_options_settle_what_is_ambiguous(server):
     assert read("0;1,250\n1,250;0\n", decimal_mark="DECIMAL_MARK_COMMA") == [1.25]
     assert read("0;1,250\n1,250;0\n", decimal_mark="DECIMAL_MARK_POINT") == [1250]
     assert read("0,5\n1,25\n2\n3,5\n4\n5,75\n", separator="SEPARATOR_TAB") == PAIRS
-    assert read("a,b,rating\n" + LONG, value_column="rating") == PAIRS
+    assert read("a,b,rating\n" + LONG, dissimilarities=True) == PAIRS
     assert read("a,b,rating\n" + LONG, highest_similarity=7) == [7 - each for each in PAIRS]
 
 

@@ -1,5 +1,7 @@
 #include "clients/cli/files/inputs.h"
 
+#include <algorithm>
+
 #include "absl/strings/strip.h"
 #include "clients/cli/connection/jobs.h"
 #include "clients/cli/files/data_argument.h"
@@ -57,6 +59,7 @@ absl::Status Inputs::Add(Message& request, const FieldDescriptor& field,
                             : reflection->MutableMessage(&request, &field));
     RETURN_IF_ERROR(CheckUtf8("The label", labels[i]));
     if (labels[i] != argument.name) input->set_label(labels[i]);
+    if (field.name() == "stimuli") stimuli_ = input;
     if (IsDigest(argument.name)) {
       input->set_digest(argument.name);
     } else if (argument.path.empty()) {
@@ -100,7 +103,14 @@ absl::Status Inputs::Send(Connection& connection) {
     RETURN_IF_ERROR(stored);
   }
   RETURN_IF_ERROR(UploadFiles(connection, uploads_));
+  // The stimuli come first, since they can settle how the other files are laid out.
+  const auto holds_no_array = [](const Import& import) {
+    const v1::Content content = import.request.content();
+    return content != v1::CONTENT_RDMS && content != v1::CONTENT_FEATURES;
+  };
+  std::ranges::stable_partition(imports_, holds_no_array);
   for (Import& import : imports_) {
+    if (stimuli_ && !holds_no_array(import)) *import.request.mutable_expected_stimuli() = *stimuli_;
     const absl::StatusOr<v1::Result> result = RunImport(connection, import.request);
     if (!result.ok()) {
       return {result.status().code(), AboutPath(import.path, result.status().message())};

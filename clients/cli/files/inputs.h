@@ -31,6 +31,7 @@ class Inputs {
     v1::Input* input;
     v1::ImportRequest request;
   };
+  const v1::Input* stimuli_ = nullptr;
   std::vector<std::string> names_;
   std::deque<Import> imports_;
   std::vector<Upload> uploads_;

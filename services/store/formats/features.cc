@@ -169,7 +169,7 @@ absl::StatusOr<v1::Data> ImportFeatures(Importing& importing) {
   ASSIGN_OR_RETURN(const std::vector<DataFile> files, DataFiles(importing));
   RETURN_IF_ERROR(CheckIsOneFile(files, "Features"));
   return importing.InFile(files[0].file->path(), [&]() -> absl::StatusOr<v1::Data> {
-    const int64_t stimuli = importing.stimuli() ? importing.stimuli()->ids_size() : 0;
+    const int64_t stimuli = importing.expected_stimuli().ids_size();
     ASSIGN_OR_RETURN(LabelledTensor features, ReadFeatures(files[0], stimuli, importing));
     RETURN_IF_ERROR(LabelStimuli(features.dimensions.end()[-2], importing));
     const bool single = features.tensor.kind == 'f' && features.tensor.element_bytes <= 4;

@@ -43,6 +43,10 @@ class Importing {
   const v1::StimulusSet* stimuli() const {
     return request.has_stimuli() ? &request.stimuli().value().stimulus_set() : nullptr;
   }
+  // Those, or else the stimuli of the analysis that will read the data. Empty if there are neither.
+  const v1::StimulusSet& expected_stimuli() const {
+    return stimuli() ? *stimuli() : request.expected_stimuli().value().stimulus_set();
+  }
 
   const v1::ImportRequest& request;
   Context& context;

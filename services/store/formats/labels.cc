@@ -10,6 +10,43 @@
 #include "services/store/formats/names.h"
 
 namespace likeness::store {
+namespace {
+
+constexpr std::string_view kRowNumber = "row_number";
+
+std::vector<std::string> Unpadded(std::vector<std::string> ids) {
+  for (std::string& id : ids) {
+    if (IsDigits(id)) id.erase(0, std::min(id.find_first_not_of('0'), id.size() - 1));
+  }
+  return ids;
+}
+
+absl::Status SettleRowNumbers(v1::Dimension& dimension, Importing& importing) {
+  Columns& attributes = *dimension.mutable_attributes();
+  const auto column = std::ranges::find(attributes, kRowNumber, &v1::Column::name);
+  if (column == attributes.end() || !dimension.labels().empty()) return absl::OkStatus();
+  std::vector<std::string> numbers;
+  for (const double number : column->numbers())
+    numbers.push_back(absl::StrCat(std::llround(number)));
+  const v1::ImportRequest& request = importing.request;
+  const std::vector<std::string> given = Unpadded(ToVector(importing.expected_stimuli().ids()));
+  if (!request.ignore_ids() && request.id_column() != "none") {
+    if (!request.id_column().empty()) {
+      dimension.mutable_labels()->Add(numbers.begin(), numbers.end());
+    } else if (!numbers.empty() && given != numbers && Lacking(numbers, given).empty()) {
+      return BadInput("Its rows are numbered from ", numbers[0],
+                      ", and the stimuli have the same "
+                      "numbers in another order. Import it with --id-column 1 if the numbers are "
+                      "ids, or with --ignore-ids if its rows are in the order of the stimuli.");
+    } else if (!importing.stimuli()) {
+      return absl::OkStatus();
+    }
+  }
+  attributes.erase(column);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 int64_t LabelCount(const v1::Dimension& dimension) {
   return dimension.name() == kPairDimension ? StimuliForPairs(dimension.size()) : dimension.size();
@@ -72,7 +109,15 @@ std::vector<int> SortByLabels(v1::Dimension& dimension) {
   return order;
 }
 
+void KeepRowNumbers(int first, v1::Dimension& dimension) {
+  if (FindColumn(dimension.attributes(), kRowNumber)) return;
+  v1::Column& column = *dimension.add_attributes();
+  column.set_name(kRowNumber);
+  for (int64_t i = 0, count = LabelCount(dimension); i < count; ++i) column.add_numbers(first + i);
+}
+
 absl::Status LabelStimuli(v1::Dimension& dimension, Importing& importing) {
+  RETURN_IF_ERROR(SettleRowNumbers(dimension, importing));
   if (importing.request.ignore_ids()) dimension.clear_labels();
   std::vector<std::string> own = ToVector(dimension.labels());
   const std::vector<int> first = IndicesOf(own, own);
@@ -88,9 +133,16 @@ absl::Status LabelStimuli(v1::Dimension& dimension, Importing& importing) {
 
   const std::vector<std::string> given = ToVector(set->ids());
   const std::string& set_name = importing.request.stimuli().label();
+  // A spreadsheet drops the zeros of "01".
+  if (!Lacking(own, given).empty() && AreDistinct(Unpadded(given))) {
+    const std::vector<int> same = IndicesOf(Unpadded(own), Unpadded(given));
+    for (int i = 0; i < std::ssize(own); ++i) {
+      if (same[i] >= 0) dimension.set_labels(i, own[i] = given[same[i]]);
+    }
+  }
   const std::vector<std::string> unknown = Lacking(own, given);
-  // Row numbers that are no one's id only restate the order. If most are ids, they are meant so.
-  if (2 * unknown.size() > own.size() && (CountFrom(own, 0) || CountFrom(own, 1))) {
+  // Row numbers that are no one's id only restate the order. If any is an id, they are meant so.
+  if (unknown.size() == own.size() && (CountFrom(own, 0) || CountFrom(own, 1))) {
     importing.Note("Its stimuli are only numbered, and were taken in the order of ",
                    Quoted(set_name), ".");
     own.clear();

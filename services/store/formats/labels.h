@@ -29,6 +29,10 @@ Columns SelectRows(const Columns& columns, std::span<const int> rows);
 // Empty if nothing moved.
 std::vector<int> SortByLabels(v1::Dimension& dimension);
 
+// Records that the file numbers its stimuli in order from `first`, as R and pandas do unasked.
+// They stay without ids, and cannot then be given the same numbers in another order.
+void KeepRowNumbers(int first, v1::Dimension& dimension);
+
 // Settles a stimulus or pair dimension's ids, from the file's own and the request's `stimuli`.
 absl::Status LabelStimuli(v1::Dimension& dimension, Importing& importing);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <unordered_set>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -32,6 +33,30 @@ bool NamesOneOf(std::string_view name, std::string_view nouns) {
     if (rest.empty() || IsOneOf(rest, "id name file filename path label code no nr num number")) {
       return true;
     }
+  }
+  return false;
+}
+
+// Words end at punctuation, at digits and where the case rises: "RSM_all2", "simMat", "ITSim".
+bool HasWord(std::string_view name, std::string_view words) {
+  std::string spaced;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const std::string_view next = name.substr(i + 1, 2);
+    const bool starts_word = next.size() == 2 && std::ranges::all_of(next, absl::ascii_islower);
+    if (i > 0 && absl::ascii_isupper(name[i]) && (absl::ascii_islower(name[i - 1]) || starts_word))
+      spaced += ' ';
+    spaced += absl::ascii_isalpha(name[i]) ? name[i] : ' ';
+  }
+  for (const std::string_view word : absl::StrSplit(spaced, ' ', absl::SkipEmpty())) {
+    if (IsOneOf(word, words)) return true;
+  }
+  return false;
+}
+
+bool HasStem(std::string_view name, std::string_view stems) {
+  const std::string letters = Letters(name);
+  for (const std::string_view stem : absl::StrSplit(stems, ' ')) {
+    if (absl::StrContains(letters, stem)) return true;
   }
   return false;
 }
@@ -82,19 +107,34 @@ bool NamesStimuli(std::string_view name) {
 }
 
 bool NamesParticipants(std::string_view name) {
-  return NamesOneOf(name, "participant subject subj sub pid rater observer worker person");
+  return NamesOneOf(name, "participant subject subj sub pid ppt rater observer worker person");
+}
+
+bool NamesCodes(std::string_view name) {
+  return NamesOneOf(name, "index idx level0 row trial id label class category target condition") ||
+         IsOneOf(name, "class classes categories");
 }
 
 bool NamesDissimilarities(std::string_view name) {
-  const std::string letters = Letters(name);
-  return absl::StrContains(letters, "dissim") || absl::StrContains(letters, "distance") ||
-         IsOneOf(letters, "d dist rdm rdms dsm value");
+  return HasStem(name, "dissim distance minus") || HasWord(name, "dist dists rdm rdms dsm") ||
+         name.starts_with("1-") || IsOneOf(name, "d");
 }
 
 bool NamesSimilarities(std::string_view name) {
-  const std::string letters = Letters(name);
-  return !NamesDissimilarities(name) && (absl::StrContains(letters, "similarit") ||
-                                         IsOneOf(letters, "sim rsm rsms r corr correlation"));
+  return !NamesDissimilarities(name) &&
+         (HasStem(name, "similar relatedness likeness confusion confusab simmat simvec corrmat") ||
+          HasWord(name, "sim sims cossim rsm rsms corr corrs"));
+}
+
+bool NamesCoefficients(std::string_view name) {
+  return !NamesDissimilarities(name) &&
+         (IsOneOf(name, "r mean_r") ||
+          HasWord(name, "cor correlation correlations pearson spearman kendall rho cos cosine"));
+}
+
+bool NamesRatings(std::string_view name) {
+  return !NamesDissimilarities(name) && !HasWord(name, "time rt ms latency duration id") &&
+         HasWord(name, "rating ratings score scores response resp answer judgement judgment");
 }
 
 bool IsDigits(std::string_view text) {
@@ -110,6 +150,18 @@ bool CountFrom(std::span<const std::string> texts, int first, std::string_view p
     if (!absl::EqualsIgnoreCase(text, absl::StrCat(prefix, first++))) return false;
   }
   return !texts.empty();
+}
+
+bool IsNumbering(std::span<const double> numbers) {
+  const double first = std::ranges::count(numbers, 0.0) > 0 ? 0 : 1;
+  std::vector<bool> seen(numbers.size());
+  for (const double number : numbers) {
+    if (!(number >= first && number < first + numbers.size())) return false;
+    const size_t index = number - first;
+    if (index != number - first || seen[index]) return false;
+    seen[index] = true;
+  }
+  return true;
 }
 
 }  // namespace likeness::store

@@ -25,13 +25,23 @@ std::string StimulusId(std::string_view label);
 bool NamesStimuli(std::string_view name);
 // Such as "Subject" or "participant_id".
 bool NamesParticipants(std::string_view name);
+// Such as "index" or "class_id": whole numbers under it count or classify, and measure nothing.
+bool NamesCodes(std::string_view name);
+
+// These go by the words of a name, as in "mean_sim" or "simMat".
 bool NamesDissimilarities(std::string_view name);
 bool NamesSimilarities(std::string_view name);
+// Such as "r" or "cosine", which is as often a similarity as the distance made from it.
+bool NamesCoefficients(std::string_view name);
+// Such as "mean_rating": higher may mean more alike, or less.
+bool NamesRatings(std::string_view name);
 
 bool IsDigits(std::string_view text);
 bool AreDistinct(std::span<const std::string> texts);
 // Whether they are `prefix` followed by `first`, `first` + 1 and so on, as R and pandas number
 // what has no name.
 bool CountFrom(std::span<const std::string> texts, int first, std::string_view prefix = "");
+// Whether they are 0 to n - 1, or 1 to n, in any order.
+bool IsNumbering(std::span<const double> numbers);
 
 }  // namespace likeness::store

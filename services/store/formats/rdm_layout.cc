@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "common/api/commands.h"
@@ -9,6 +10,7 @@
 #include "common/data/square_rdm.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/labels.h"
+#include "services/store/formats/names.h"
 
 namespace likeness::store {
 namespace {
@@ -91,17 +93,63 @@ absl::StatusOr<Layout> ChooseSquare(const Tensor& tensor, int fixed_axes,
                                    " values are laid out otherwise, say how with --layout."));
 }
 
-// A square matrix that has lost a row must not pass for lists of pairs.
+// A square matrix that has lost a row, or several on top of each other, must not pass for lists of
+// pairs.
 absl::StatusOr<bool> IsAlmostSquare(const Tensor& tensor) {
   if (tensor.rank() != 2) return false;
   const auto [least, most] = std::ranges::minmax(tensor.shape);
-  if (least < 2 || most >= 2 * least) return false;
+  const bool piled = least >= 10 && tensor.shape[0] > least && most % least == 0;
+  if (least < 2 || (most >= 2 * least && !piled)) return false;
   Tensor diagonal = tensor;
   diagonal.shape = {least};
   diagonal.strides = {tensor.strides[0] + tensor.strides[1]};
   std::vector<double> values(least);
   RETURN_IF_ERROR(TensorReader<double>(diagonal, least * sizeof(double)).Read(0, values));
-  return std::ranges::all_of(values, [](double value) { return !(std::abs(value) > 1e-6); });
+  return std::ranges::all_of(
+      values, [&](double value) { return std::isnan(value) ? !piled : std::abs(value) <= 1e-6; });
+}
+
+// Whether two columns of whole numbers name every pair of some stimuli.
+bool ListPairs(std::span<const double> a, std::span<const double> b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] == b[i] || a[i] != std::floor(a[i]) || b[i] != std::floor(b[i])) return false;
+  }
+  std::set<double> ids(a.begin(), a.end());
+  ids.insert(b.begin(), b.end());
+  std::set<std::pair<double, double>> pairs;
+  for (size_t i = 0; i < a.size(); ++i) pairs.insert(std::minmax(a[i], b[i]));
+  return ids.size() > 3 && std::ssize(pairs) == PairCount(std::ssize(ids));
+}
+
+// In a table with a row for each pair, the columns that number things must not pass for RDMs.
+absl::Status CheckColumnsAreRdms(Tensor table, Context& context) {
+  constexpr int64_t kColumnsChecked = 5;
+  const int64_t rows = table.shape[0], count = std::min(table.shape[1], kColumnsChecked);
+  if (rows < 6 || count < 2) return absl::OkStatus();
+  table.shape[1] = count;
+  table.RotateAxes(0, 1);
+  const int64_t bytes = rows * count * sizeof(double);
+  RETURN_IF_ERROR(context.RequireMemory(2.0 * bytes, "Its first columns"));
+  std::vector<double> values(rows * count);
+  RETURN_IF_ERROR(TensorReader<double>(table, bytes).Read(0, values));
+  const auto column = [&](int64_t i) { return std::span(values).subspan(i * rows, rows); };
+  constexpr std::string_view kOtherwise =
+      " If every column is an RDM, use --layout condensed-first.";
+  for (int64_t i = 0; i + 1 < count; ++i) {
+    if (!ListPairs(column(i), column(i + 1))) continue;
+    return BadInput("Columns ", i + 1, " and ", i + 2,
+                    " seem to number the stimuli of each pair. "
+                    "In text, name them with --pair-columns (twice), and one column of values with "
+                    "--value-column; or remove them.",
+                    kOtherwise);
+  }
+  // RDMs of ranks are all numberings.
+  if (IsNumbering(column(0)) &&
+      (std::ranges::is_sorted(column(0)) || !IsNumbering(column(count - 1)))) {
+    return BadInput("Column 1 seems to number the rows. Remove it or, in text, use --id-column 1.",
+                    kOtherwise);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Layout> ChooseLayout(const Tensor& tensor, int fixed_axes, Importing& importing) {
@@ -118,7 +166,14 @@ absl::StatusOr<Layout> ChooseLayout(const Tensor& tensor, int fixed_axes, Import
     return any;
   };
   keep_if_any([](const Layout& layout) { return layout.square() || layout.stimuli > 2; });
-  const int64_t given = importing.stimuli() ? importing.stimuli()->ids_size() : 0;
+  const int64_t given = importing.expected_stimuli().ids_size();
+  // Ten stimuli's square must not pass for lists of the ten pairs of five.
+  if (!layouts.empty() && layouts[0].square() && std::ranges::any_of(layouts, [&](auto& each) {
+        return !each.square() && each.stimuli == given;
+      })) {
+    absl::StatusOr<Layout> square = ChooseSquare(tensor, fixed_axes, layouts, importing);
+    if (square.ok()) return square;
+  }
   const bool known = keep_if_any([&](const Layout& layout) { return layout.stimuli == given; });
   const std::span shape = std::span(tensor.shape).subspan(fixed_axes);
   if (!layouts.empty() && layouts[0].square()) {
@@ -130,7 +185,8 @@ absl::StatusOr<Layout> ChooseLayout(const Tensor& tensor, int fixed_axes, Import
   if (layouts.empty() || almost_square) {
     return BadInput("Its ", tensor.ShapeText(), " values are ",
                     almost_square
-                        ? "not square, though they start like an RDM. Is a row or column missing?"
+                        ? "not square, though they start like an RDM. Is a row or column missing? "
+                          "Several matrices need a file each."
                         : "neither square matrices nor lists of the n(n-1)/2 pairs of n "
                           "stimuli. If they are features, compute their RDM with `likeness rdm`.");
   }
@@ -138,6 +194,9 @@ absl::StatusOr<Layout> ChooseLayout(const Tensor& tensor, int fixed_axes, Import
   const int64_t pairs = PairCount(layouts[0].stimuli), longest = std::ranges::max(shape);
   const bool plain = layouts[0].first() ? pairs >= 3 * (tensor.elements() / pairs)
                                         : pairs == longest || (layouts.size() == 1 && pairs >= 10);
+  if (tensor.rank() == 2 && layouts.back().first() && (layouts[0].first() || !plain)) {
+    RETURN_IF_ERROR(CheckColumnsAreRdms(tensor, importing.context));
+  }
   if (!plain && !(known && layouts.size() == 1)) return Ambiguous(tensor, layouts);
   if (shape.size() > 1 && !known) {
     importing.Note("Its ", tensor.ShapeText(), " values were read as lists of the ", pairs,
@@ -164,6 +223,12 @@ absl::StatusOr<LabelledTensor> ArrangeRdms(Tensor tensor, int fixed_axes, Import
     rdms.dimensions.erase(rdms.dimensions.begin());
   }
   return rdms;
+}
+
+absl::Status MayBeSimilarities(std::string_view name) {
+  return BadInput("By its name, ", Quoted(name),
+                  " may hold similarities. If so, import it with "
+                  "--highest-similarity; if higher means less alike, with --dissimilarities.");
 }
 
 RdmReader::RdmReader(const LabelledTensor& rdms, int64_t buffer_bytes, Importing& importing)
@@ -196,13 +261,18 @@ absl::Status RdmReader::Condense(int64_t index) {
   const v1::ImportRequest& request = importing_.request;
   square_.resize(stimuli_ * stimuli_);
   RETURN_IF_ERROR(reader_.Read(index * square_.size(), square_));
-  ASSIGN_OR_RETURN(const FilledHalves filled,
-                   CondenseRdm(square_, stimuli_, ids_, pairs_,
-                               {.average_halves = request.average_halves(),
-                                .ignore_diagonal = request.ignore_diagonal() ||
-                                                   request.has_highest_similarity()}));
-  if (filled != FilledHalves::kBoth) {
-    importing_.Note("Only the ", filled == FilledHalves::kUpper ? "upper" : "lower",
+  const absl::StatusOr<FilledHalves> filled = CondenseRdm(
+      square_, stimuli_, ids_, pairs_,
+      {.average_halves = request.average_halves(),
+       .ignore_diagonal = request.ignore_diagonal() || request.has_highest_similarity()});
+  if (!filled.ok() && rdms_.tensor.rank() == 2 && ids_.empty() && !request.layout() &&
+      StimuliForPairs(stimuli_) > 2) {
+    return BadInput(filled.status().message(), " If each row lists the pairs of ",
+                    StimuliForPairs(stimuli_), " stimuli, use --layout condensed.");
+  }
+  RETURN_IF_ERROR(filled.status());
+  if (*filled != FilledHalves::kBoth) {
+    importing_.Note("Only the ", *filled == FilledHalves::kUpper ? "upper" : "lower",
                     " triangle holds values, and was read.");
   }
   return absl::OkStatus();

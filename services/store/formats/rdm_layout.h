@@ -13,6 +13,9 @@ bool MayHoldRdms(const Tensor& tensor, int fixed_axes);
 // to hold neither. Refuses an array that could as well be read in two ways.
 absl::StatusOr<LabelledTensor> ArrangeRdms(Tensor tensor, int fixed_axes, Importing& importing);
 
+// The refusal of values whose name leaves open whether higher means more alike.
+absl::Status MayBeSimilarities(std::string_view name);
+
 // Reads the RDMs of a LabelledTensor as pairs of dissimilarities, in the file's order of stimuli,
 // as the request's options say. Not thread-safe.
 class RdmReader {

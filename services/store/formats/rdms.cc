@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "common/data/array.h"
 #include "common/data/natural_order.h"
 #include "common/errors/wording.h"
@@ -38,15 +39,10 @@ absl::StatusOr<std::vector<Source>> FromVariables(const v1::File& file, FileForm
   std::vector<Source> sources;
   for (const ChosenVariable& chosen : all_chosen) {
     const Variable& variable = *chosen.variable;
-    if (NamesSimilarities(FieldOf(variable)) && importing.request.variable().empty() &&
-        !importing.request.has_highest_similarity()) {
-      return BadInput("By its name, ", Quoted(variable.name),
-                      " holds similarities. Import them "
-                      "with --highest-similarity, or name it with --variable if it does not.");
-    }
     absl::StatusOr<LabelledTensor> rdms =
         ArrangeRdms(*variable.tensor, variable.container_axes, importing);
     RETURN_IF_ERROR(Within("Variable " + Quoted(variable.name), rdms.status()));
+    rdms->name = variable.name;
     const std::span dimensions = std::span(rdms->dimensions);
     ASSIGN_OR_RETURN(
         const auto ids,
@@ -67,6 +63,25 @@ absl::StatusOr<LabelledTensor> FromNpy(const DataFile& file, Importing& importin
                   " says. Compute their RDM with `likeness rdm`.");
 }
 
+// Without a zero diagonal, only names tell similarities from dissimilarities.
+absl::Status CheckNotSimilarities(const LabelledTensor& rdms, std::string_view path,
+                                  const v1::ImportRequest& request) {
+  if (request.has_highest_similarity() || request.dissimilarities() ||
+      NamesDissimilarities(rdms.name)) {
+    return absl::OkStatus();
+  }
+  const bool by_own_name = NamesSimilarities(rdms.name) || NamesCoefficients(rdms.name);
+  if (!by_own_name && !NamesSimilarities(WithoutExtension(BaseName(path)))) return absl::OkStatus();
+  // MATLAB's squareform gives even similarities a zero diagonal, so the full word outweighs one.
+  if (rdms.tensor.rank() > std::ssize(rdms.dimensions) &&
+      !absl::StrContainsIgnoreCase(rdms.name, "similarit")) {
+    std::vector<double> row(rdms.tensor.shape.back());
+    RETURN_IF_ERROR(TensorReader<double>(rdms.tensor, row.size() * sizeof(double)).Read(0, row));
+    if (std::abs(row[0]) <= 1e-6) return absl::OkStatus();
+  }
+  return MayBeSimilarities(by_own_name ? rdms.name : BaseName(path));
+}
+
 absl::StatusOr<std::vector<Source>> ReadSources(const DataFile& file, Importing& importing) {
   ASSIGN_OR_RETURN(const FileFormat format, FormatOf(*file.file, importing.context));
   std::vector<Source> sources(1);
@@ -79,6 +94,9 @@ absl::StatusOr<std::vector<Source>> ReadSources(const DataFile& file, Importing&
   }
   for (Source& source : sources) {
     source.path = file.file->path();
+    if (!file.sidecar) {
+      RETURN_IF_ERROR(CheckNotSimilarities(source.rdms, source.path, importing.request));
+    }
     if (!source.name.empty()) absl::StrAppend(&source.path, " (", source.name, ")");
     if (source.name.empty()) source.name = WithoutExtension(source.path);
     RETURN_IF_ERROR(LabelStimuli(source.rdms.dimensions.back(), importing));
@@ -242,6 +260,9 @@ absl::StatusOr<v1::Array> WriteRdms(const std::vector<Source>& sources, const St
 absl::StatusOr<v1::Data> ImportRdms(Importing& importing) {
   if (!std::isfinite(importing.request.highest_similarity())) {
     return AtField("highest_similarity", BadInput("--highest-similarity must be finite."));
+  }
+  if (importing.request.has_highest_similarity() && importing.request.dissimilarities()) {
+    return BadInput("Give --highest-similarity or --dissimilarities, not both.");
   }
   ASSIGN_OR_RETURN(const std::vector<DataFile> files, DataFiles(importing));
   std::vector<Source> sources;

@@ -89,6 +89,10 @@ absl::StatusOr<v1::StimulusSet> FromFiles(Importing& importing) {
   }
   if (!images.empty()) {
     NoteLeftOut(std::move(left_out), "as they are hidden or not images", importing);
+    const auto is_table = [](auto* file) { return IsOneOf(Extension(file->path()), "csv tsv"); };
+    if (!importing.request.has_attributes() && std::ranges::any_of(others, is_table)) {
+      importing.Note("To attach a table's columns to the images, import them with --attributes.");
+    }
     return FromImages(images);
   }
   if (files.size() > 1 || others.empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "common/data/digest.h"
 #include "common/errors/wording.h"
@@ -100,7 +101,9 @@ class Planner {
       if (heat_maps) RETURN_IF_ERROR(SetFromText(*step.request, *heat_maps, "true"));
       auto* import = google::protobuf::DynamicCastMessage<v1::ImportRequest>(step.request.get());
       if (import) import->set_content(wanted);
+      const Node* outer_stimuli = std::exchange(stimuli_, command.Find("stimuli"));
       RETURN_IF_ERROR(Fill(command, *step.request, step));
+      stimuli_ = outer_stimuli;
     }
     if (!step.request) return BadNode(node, "a step needs a command, as in ", kStepExample, ".");
     --chain_;
@@ -245,7 +248,9 @@ class Planner {
 
   absl::StatusOr<int> AddImport(const v1::StudyUpload& upload, const std::string& variable,
                                 v1::Content content, const Node& word) {
-    if (const auto found = imports_.find({word.text, content}); found != imports_.end()) {
+    const bool is_array = content == v1::CONTENT_RDMS || content == v1::CONTENT_FEATURES;
+    const auto found = imports_.find({word.text, content});
+    if (found != imports_.end() && !is_array) {
       return found->second;
     }
     if (upload.files().empty()) return BadNode(word, Quoted(word.text), " is an empty folder.");
@@ -254,7 +259,14 @@ class Planner {
     *request->mutable_files() = upload.files();
     request->set_variable(variable);
     if (content == v1::CONTENT_MODEL) request->set_source(upload.path());
-    ASSIGN_OR_RETURN(const int index, Keep({{word.text}, word.line, std::move(request)}));
+    Step step = {{word.text}, word.line, std::move(request)};
+    if (is_array && stimuli_) {
+      const FieldDescriptor* expected = step.request->GetDescriptor()->FindFieldByNumber(
+          v1::ImportRequest::kExpectedStimuliFieldNumber);
+      RETURN_IF_ERROR(Set(*stimuli_, *step.request, *expected, step,
+                          stimuli_->kind == Node::kMapping ? stimuli_->key : ""));
+    }
+    ASSIGN_OR_RETURN(const int index, Keep(std::move(step)));
     return imports_[{word.text, content}] = index;
   }
 
@@ -281,6 +293,7 @@ class Planner {
   std::map<std::string, int> added_;
   std::vector<std::string> adding_;  // The named steps being added, outermost first.
   int chain_ = 0;
+  const Node* stimuli_ = nullptr;  // Of the step being filled. They settle its files' layouts.
   std::map<std::string, int> identities_;
   std::map<std::pair<std::string, v1::Content>, int> imports_;
 };

@@ -52,6 +52,7 @@ Tensor TensorOf(std::vector<double> row_major, std::vector<int64_t> shape);
 struct LabelledTensor {
   Tensor tensor;
   std::vector<v1::Dimension> dimensions;
+  std::string name = "";  // What the file calls the values, if anything.
 };
 
 // The elements of a tensor of texts or whole numbers, in row-major order.

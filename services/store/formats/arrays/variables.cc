@@ -136,6 +136,23 @@ void LabelByParts(const std::vector<std::string>& names, std::span<v1::Dimension
   }
 }
 
+// Whether each row numbers that many stimuli, and one does so out of order.
+absl::StatusOr<bool> HoldsAnOrder(const Variable& variable, int64_t stimuli) {
+  if (!HoldsNumbers(variable) || NamesParticipants(FieldOf(variable))) return false;
+  const Tensor& tensor = *variable.tensor;
+  if (tensor.rank() == 0 || (tensor.shape.back() != stimuli && tensor.elements() != stimuli))
+    return false;
+  std::vector<double> row(stimuli);
+  TensorReader<double> reader(tensor, stimuli * sizeof(double));
+  bool shuffled = false;
+  for (int64_t first = 0; first < tensor.elements(); first += stimuli) {
+    RETURN_IF_ERROR(reader.Read(first, row));
+    if (!IsNumbering(row)) return false;
+    shuffled |= !std::ranges::is_sorted(row);
+  }
+  return shuffled;
+}
+
 }  // namespace
 
 std::string_view FieldOf(const Variable& variable) {
@@ -252,6 +269,15 @@ absl::StatusOr<std::vector<std::string>> FindStimulusIds(std::span<const Variabl
   if (used.size() > 1) {
     return AtField("id_variable", BadInput("The stimulus ids could be any of ", Describe(used),
                                            ". Choose with --id-variable, or use --ignore-ids."));
+  }
+  for (const Variable& variable : variables) {
+    if (!used.empty() || &variable == &data) continue;
+    ASSIGN_OR_RETURN(const bool is_order, HoldsAnOrder(variable, counts[0]));
+    if (!is_order) continue;
+    return AtField("id_variable", BadInput(Quoted(variable.name),
+                                           " numbers the stimuli in another order. If those "
+                                           "are the rows' ids, use --id-variable ",
+                                           variable.name, "; if not, --ignore-ids."));
   }
   if (!used.empty() && wanted.empty() && chosen.wildcard.empty()) {
     importing.Note("The stimulus ids are those in ", Quoted(used[0]->name), ".");

@@ -76,7 +76,9 @@ absl::Status WriteLong(const v1::Array& array, CsvWriter& csv, Context& context)
     cells.push_back(csv.Cells(dimension));
     if (dimension.name() != kPairDimension) csv.AddText(dimension.name());
   }
-  for (const std::string_view name : kLongColumns) csv.AddText(name);
+  const bool labelled = !array.dimensions().rbegin()->labels().empty();
+  for (const std::string_view name : labelled ? kLongColumns : kUnlabelledLongColumns)
+    csv.AddText(name);
   RETURN_IF_ERROR(csv.EndRow());
   const std::vector<std::string>& ids = cells.back();
   const ArrayReader reader(array, context.chunks());

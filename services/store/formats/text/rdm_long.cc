@@ -5,12 +5,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
 #include "common/data/array.h"
 #include "common/data/natural_order.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/labels.h"
 #include "services/store/formats/names.h"
+#include "services/store/formats/rdm_layout.h"
 #include "services/store/formats/text/rdm_tables.h"
 
 namespace likeness::store {
@@ -24,10 +27,17 @@ struct Roles {
   int value = -1;
 };
 
-// Higher may mean more alike, or less.
-bool NamesRatings(std::string_view name) {
-  return NamesSimilarities(name) ||
-         IsOneOf(name, "rating ratings score response judgement judgment");
+bool MayNameSimilarities(std::string_view name) {
+  return NamesSimilarities(name) || NamesCoefficients(name) || NamesRatings(name);
+}
+
+bool NamesValues(std::string_view name) {
+  return NamesDissimilarities(name) || MayNameSimilarities(name) || IsOneOf(name, "value");
+}
+
+bool EndsWith(const Columned& columns, std::span<const std::string_view> names) {
+  return columns.names.size() >= names.size() &&
+         std::ranges::equal(std::span(columns.names).last(names.size()), names);
 }
 
 // Such as "rock_a" and "rock_b".
@@ -55,28 +65,31 @@ class RoleFinder {
     std::vector<int> value;
     RETURN_IF_ERROR(AtField("value_column", TakeNamed(request_.value_column(), value)));
     const std::vector<std::string>& names = columns_.names;
-    if (names.size() >= 3 && std::ranges::equal(std::span(names).last(3), kLongColumns) &&
-        roles_.pair.empty()) {
-      roles_.pair = TakeAll([&](int column) {
-        return name(column).starts_with("stimulus_") && column + 3 >= sheet_.width();
-      });
-      for (const int column : TakeAll([&](int column) { return column < sheet_.width() - 3; })) {
-        roles_.dimensions.push_back(column);
-      }
+    const bool exported =
+        EndsWith(columns_, kLongColumns) || EndsWith(columns_, kUnlabelledLongColumns);
+    if (exported && roles_.pair.empty()) {
+      roles_.pair = TakeAll(
+          [&](int column) { return column == sheet_.width() - 3 || column == sheet_.width() - 2; });
     }
-    if (value.empty())
-      value = TakeAll(
-          [&](int column) { return NamesDissimilarities(name(column)) && !IsText(column); });
-    if (value.empty())
-      value = TakeAll([&](int column) { return NamesRatings(name(column)) && !IsText(column); });
+    if (value.empty()) {
+      value = TakeAll([&](int column) {
+        return NamesValues(name(column)) && !IsText(column) && !(exported && name(column) == "rdm");
+      });
+    }
     if (roles_.dimensions.empty())
       roles_.dimensions = TakeAll([&](int column) { return NamesParticipants(name(column)); });
+    const bool value_guessed = value.empty();
     if (value.empty() && !free_.empty() &&
         free_.size() + roles_.pair.size() <= (columns_.first_row > 0 ? 3 : 4)) {
       value = TakeAll([last = free_.back()](int column) { return column == last; });
     }
     if (roles_.pair.empty()) FindPair();
-    if (roles_.pair.size() != 2 || value.size() != 1 || roles_.dimensions.size() > 8) {
+    // Without a header, a fourth column is the participant only if it comes first and repeats.
+    if (value_guessed && roles_.pair.size() == 2 && !free_.empty() &&
+        (free_[0] != 0 || (sheet_.rows() > 3 && !Repeats({0, 1})))) {
+      value.clear();
+    }
+    if (roles_.pair.size() != 2 || value.size() != 1) {
       return BadInput(
           "It seems to have a row for each pair, but which columns hold ",
           roles_.pair.size() != 2 ? "the two stimuli" : "the dissimilarity",
@@ -85,11 +98,7 @@ class RoleFinder {
           columns_.first_row > 0 ? " Its columns are " + QuotedList(names, 12) + "." : "");
     }
     roles_.value = value[0];
-    if (roles_.dimensions.empty()) {
-      roles_.dimensions = TakeAll([&](int column) {
-        return columns_.first_row == 0 || IsOneOf(name(column), "model layer rdm name");
-      });
-    }
+    FindDimensions(exported);
     return roles_;
   }
 
@@ -101,7 +110,7 @@ class RoleFinder {
     for (int row = columns_.first_row; row < sheet_.rows(); ++row) {
       for (const int side : {0, 1}) {
         const int column = side ? b : a;
-        if (ids[side].insert(sheet_.at(row, column)).second && !IsDigits(sheet_.at(row, column)) &&
+        if (ids[side].insert(sheet_.at(row, column)).second && !sheet_.IsWhole(row, column) &&
             !IsText(column))
           return false;
       }
@@ -131,6 +140,44 @@ class RoleFinder {
     if (std::erase(free_, role.back()) == 0)
       return BadInput("The column ", Quoted(wanted), " cannot serve twice.");
     return absl::OkStatus();
+  }
+
+  // Whether two rows agree in all these columns.
+  bool Repeats(const std::vector<int>& columns) const {
+    absl::flat_hash_set<size_t> seen;
+    for (int row = columns_.first_row; row < sheet_.rows(); ++row) {
+      size_t hash = 0;
+      for (const int column : columns) hash = absl::HashOf(hash, sheet_.at(row, column));
+      if (!seen.insert(hash).second) return true;
+    }
+    return false;
+  }
+
+  // Besides the participant, a column is a dimension only if pairs would repeat without it.
+  void FindDimensions(bool exported) {
+    std::vector<int>& dimensions = roles_.dimensions;
+    const int participant = dimensions.empty() ? -1 : dimensions[0];
+    for (const int column : TakeAll([&](int column) {
+           if (column >= int{kMostIdColumns}) return false;
+           if (IsOneOf(name(column), "id")) return participant < 0 && Repeats({column});
+           if (exported) return !IsOneOf(name(column), "trial trial_index trial_number index rt");
+           return participant < 0 &&
+                  (columns_.first_row == 0 || IsOneOf(name(column), "model layer rdm name"));
+         })) {
+      dimensions.push_back(column);
+    }
+    if (request_.participant_column().empty()) std::ranges::sort(dimensions);
+    for (size_t i = dimensions.size(); i-- > 0;) {
+      // A table without a header has the participant first, even if there is only one.
+      if (dimensions[i] == participant || (columns_.first_row == 0 && dimensions[i] == 0)) continue;
+      std::vector<int> others = dimensions;
+      others.erase(others.begin() + i);
+      others.insert(others.end(), roles_.pair.begin(), roles_.pair.end());
+      if (Repeats(others)) continue;
+      free_.push_back(dimensions[i]);
+      dimensions.erase(dimensions.begin() + i);
+    }
+    std::ranges::sort(free_);
   }
 
   void FindPair() {
@@ -168,7 +215,7 @@ struct Coded {
 absl::StatusOr<Coded> Encode(const Sheet& sheet, int first_row, const std::vector<int>& columns,
                              bool stimuli) {
   Coded coded;
-  std::vector<std::string> seen;
+  std::vector<std::string> seen, as_integers;
   absl::flat_hash_map<std::string_view, int> code_of;
   for (int row = first_row; row < sheet.rows(); ++row) {
     for (const int column : columns) {
@@ -177,10 +224,17 @@ absl::StatusOr<Coded> Encode(const Sheet& sheet, int first_row, const std::vecto
         if (entry->first.empty())
           return BadInput("In line ", sheet.line(row), ", column ", column + 1, " is empty.");
         seen.push_back(stimuli ? StimulusId(sheet.Text(row, column)) : sheet.Text(row, column));
+        if (sheet.IsWhole(row, column)) {
+          const bool as_float = entry->first.find_first_of(".,") != std::string_view::npos;
+          as_integers.push_back(as_float ? absl::StrFormat("%.0f", *sheet.Number(row, column))
+                                         : seen.back());
+        }
       }
       coded.codes.push_back(entry->second);
     }
   }
+  // NumPy writes the id 1 as 1.000e+00.
+  if (as_integers.size() == seen.size()) seen = std::move(as_integers);
   coded.labels = seen;
   std::ranges::sort(coded.labels, NaturalLess);
   coded.labels.erase(std::ranges::unique(coded.labels).begin(), coded.labels.end());
@@ -227,13 +281,18 @@ absl::StatusOr<LabelledTensor> FillSquares(const Sheet& sheet, const Columned& c
     ASSIGN_OR_RETURN(const Coded coded, Encode(sheet, first_row, {column}, false));
     RETURN_IF_ERROR(add_axis(std::ssize(coded.labels), coded.codes.data(), 1));
     const std::string& name = columns.names[column];
-    const bool participants = shape.size() == 1 && (name.empty() || NamesParticipants(name) ||
-                                                    columns.names.back() != kLongColumns[2]);
+    const bool participants =
+        shape.size() == 1 && (name.empty() || NamesParticipants(name) || IsOneOf(name, "id") ||
+                              columns.names.back() != kLongColumns[2]);
     rdms.dimensions.push_back(
         MakeDimension(participants ? kParticipantDimension : name, shape.back(), coded.labels));
   }
   for (const int side : {0, 1}) RETURN_IF_ERROR(add_axis(stimuli, pairs.codes.data() + side, 2));
   rdms.dimensions.push_back(MakePairDimension(stimuli, pairs.labels));
+  if (EndsWith(columns, kUnlabelledLongColumns) && CountFrom(pairs.labels, 1)) {
+    rdms.dimensions.back().clear_labels();
+  }
+  rdms.name = columns.names[roles.value];
 
   std::vector<double> squares(elements, NAN);
   std::vector<int> row_of(elements, -1);
@@ -266,14 +325,16 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
   const int last = sheet.rows() - 1;
   if (last == 0 && (request.header() == v1::HEADER_YES || !sheet.Number(0, sheet.width() - 1)))
     return BadInput("It has a header, but no values.");
-  int label_columns = 0;
-  bool has_header = request.header() == v1::HEADER_YES, names_values = false;
+  int label_columns = 0, value_columns = 0;
+  bool has_header = request.header() == v1::HEADER_YES;
   for (int column = 0; column < sheet.width(); ++column) {
     label_columns += sheet.IsLabel(last, column);
     has_header |= !request.header() && !sheet.Number(0, column) && sheet.Number(last, column);
-    names_values |= sheet.at(0, column).size() > 3 && (NamesDissimilarities(sheet.at(0, column)) ||
-                                                       NamesRatings(sheet.at(0, column)));
+    value_columns += sheet.at(0, column).size() > 3 && NamesValues(sheet.at(0, column)) &&
+                     !(sheet.IsLabel(last, column) && sheet.Number(0, sheet.width() - 1));
   }
+  // Columns such as rdm1 to rdm9 leave no room for a pair.
+  const bool names_values = value_columns > 0 && value_columns + 2 <= sheet.width();
   has_header |= !request.header() && names_values;
   // Whole numbers for ids make a long table look like a matrix. It must then prove itself.
   const bool tall = sheet.rows() - has_header > sheet.width();
@@ -295,15 +356,15 @@ absl::StatusOr<std::optional<LabelledTensor>> ReadLongRdms(const Sheet& sheet,
   RETURN_IF_ERROR(roles.status());
 
   const std::string& value_name = columns->names[roles->value];
-  if (NamesRatings(value_name) && request.value_column().empty() &&
+  if (MayNameSimilarities(value_name) && !request.dissimilarities() &&
       !request.has_highest_similarity()) {
-    return BadInput("The column ", Quoted(value_name),
-                    " may hold similarities. If so, import it with "
-                    "--highest-similarity; if higher means less alike, with --value-column ",
-                    value_name, ".");
+    return MayBeSimilarities(value_name);
   }
   std::vector<std::string> unused;
-  for (const int column : finder.unused()) unused.push_back(columns->names[column]);
+  for (const int column : finder.unused()) {
+    const std::string& name = columns->names[column];
+    unused.push_back(name.empty() ? absl::StrCat("column ", column + 1) : name);
+  }
   if (!unused.empty()) importing.Note("These columns were left out: ", QuotedList(unused), ".");
   return FillSquares(sheet, *columns, *roles, importing);
 }

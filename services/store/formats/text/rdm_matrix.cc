@@ -4,10 +4,11 @@
 #include <numeric>
 #include <set>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/data/array.h"
+#include "common/data/natural_order.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/labels.h"
 #include "services/store/formats/names.h"
@@ -26,6 +27,7 @@ struct Matrix {
   int first_row = 0, first_column = 0;
   int rows = 0, columns = 0;
   Labels row_labels, column_labels;
+  std::optional<int> numbered_from;  // If its only labels were default ones, in order.
   std::vector<double> values;
 };
 
@@ -112,6 +114,7 @@ void DropDefaultLabels(Matrix& matrix, bool has_corner_name) {
   if (!SameSet(rows, columns) && std::ranges::equal(columns, rows, IsRSpellingOf)) columns = rows;
   const bool from_r = CountFrom(columns, 1, "V") || CountFrom(columns, 1, "X");
   const bool rows_count = CountFrom(rows, 0) || CountFrom(rows, 1);
+  const Labels numbers = rows.empty() ? columns : rows;
   if (SameSet(rows, columns)) {
     if (CountFrom(rows, 0) && CountFrom(columns, 0) && !has_corner_name) rows = columns = {};
   } else if (from_r ||
@@ -123,14 +126,26 @@ void DropDefaultLabels(Matrix& matrix, bool has_corner_name) {
              Lacking(rows, columns).size() == rows.size()) {
     rows.clear();
   }
+  if (rows.empty() && columns.empty() && (CountFrom(numbers, 0) || CountFrom(numbers, 1))) {
+    matrix.numbered_from = numbers[0] == "1";
+  }
+}
+
+// pandas writes its own index before a column of labels.
+bool HasIndexBeforeLabels(const Sheet& sheet) {
+  return sheet.width() == sheet.rows() + 1 && sheet.at(0, 0).empty() &&
+         AreDistinctDigits(sheet.ColumnTexts(0, 1)) &&
+         SameSet(sheet.ColumnTexts(1, 1), sheet.RowTexts(0, 2, sheet.width()));
 }
 
 absl::StatusOr<Matrix> ReadMatrix(const Sheet& sheet, Importing& importing) {
   Matrix matrix;
   ASSIGN_OR_RETURN(matrix.first_row, HasHeader(sheet, importing));
   matrix.first_column = HasRowLabels(sheet, matrix.first_row, importing);
+  const int index_columns = matrix.first_row && matrix.first_column && HasIndexBeforeLabels(sheet);
   matrix.rows = sheet.rows() - matrix.first_row;
-  if (matrix.first_column) matrix.row_labels = sheet.ColumnTexts(0, matrix.first_row);
+  if (matrix.first_column) matrix.row_labels = sheet.ColumnTexts(index_columns, matrix.first_row);
+  matrix.first_column += index_columns;
   int corner = 0;
   if (matrix.first_row) {
     // A header over row labels has a cell for their column, unless R or a space-separated file left
@@ -139,7 +154,7 @@ absl::StatusOr<Matrix> ReadMatrix(const Sheet& sheet, Importing& importing) {
                                    sheet.extent(0) < sheet.width();
     corner = matrix.first_column && !sheet.HasShortHeader() && !starts_with_label &&
              !(sheet.separator() == kSpaces && sheet.extent(0) < sheet.width());
-    matrix.column_labels = sheet.RowTexts(0, corner, sheet.extent(0));
+    matrix.column_labels = sheet.RowTexts(0, corner + index_columns, sheet.extent(0));
   }
   matrix.columns = sheet.width() - matrix.first_column;
   if (matrix.rows == 0 || matrix.columns == 0) return BadInput("It has labels, but no values.");
@@ -150,8 +165,8 @@ absl::StatusOr<Matrix> ReadMatrix(const Sheet& sheet, Importing& importing) {
   std::vector<int> columns(matrix.columns);
   std::iota(columns.begin(), columns.end(), matrix.first_column);
   ASSIGN_OR_RETURN(matrix.values, ReadNumbers(sheet, matrix.first_row, columns, importing.context));
-  DropDefaultLabels(matrix,
-                    corner && !sheet.at(0, 0).empty() && !sheet.at(0, 0).starts_with("Unnamed: "));
+  DropDefaultLabels(matrix, index_columns || (corner && !sheet.at(0, 0).empty() &&
+                                              !sheet.at(0, 0).starts_with("Unnamed: ")));
   return matrix;
 }
 
@@ -234,18 +249,58 @@ absl::StatusOr<LabelledTensor> JoinRowsToColumns(Matrix matrix, Importing& impor
   return Square(std::move(square), matrix.rows, rows);
 }
 
+// The two ids of each name that has them. An id may hold the joint itself, as in "face_1_face_2",
+// so a name is cut where both sides are in as many names as a stimulus has pairs.
+std::vector<Labels> SplitPairNames(const Labels& names, std::string_view joint, int64_t stimuli) {
+  constexpr size_t kLongestName = 500;
+  const auto for_each_cut = [&](std::string_view name, auto visit) {
+    if (name.size() > kLongestName) return;
+    for (size_t at = name.find(joint); at != name.npos; at = name.find(joint, at + 1)) {
+      visit(absl::StripAsciiWhitespace(name.substr(0, at)),
+            absl::StripAsciiWhitespace(name.substr(at + joint.size())));
+    }
+  };
+  absl::flat_hash_map<std::string_view, int64_t> uses;
+  for (const std::string& name : names) {
+    for_each_cut(name, [&](std::string_view a, std::string_view b) {
+      ++uses[a];
+      ++uses[b];
+    });
+  }
+  std::vector<Labels> parts;
+  for (const std::string& name : names) {
+    Labels sides;
+    int64_t least_uneven = kLongestName;  // The cut nearest the middle wins.
+    for_each_cut(name, [&](std::string_view a, std::string_view b) {
+      const int64_t uneven = std::abs(std::ssize(a) - std::ssize(b));
+      if (std::min(uses[a], uses[b]) < stimuli - 1 || uneven >= least_uneven) return;
+      least_uneven = uneven;
+      sides = {std::string(a), std::string(b)};
+    });
+    if (!sides.empty()) parts.push_back(std::move(sides));
+  }
+  return parts;
+}
+
+absl::Status NotInPdistOrder() {
+  return BadInput(
+      "Its pairs are not in the order of SciPy's pdist, or some are misnamed. Write a row for each "
+      "pair, with a "
+      "column for each of its two stimuli.");
+}
+
 // Lists of pairs may name each pair, as in "cat-dog". Their order can then be checked.
 absl::Status LabelByPairNames(const Labels& names, v1::Dimension& pairs) {
   const int64_t stimuli = LabelCount(pairs);
-  for (const std::string_view joint : {" vs ", "_vs_", "|", ":", "-", "_", "."}) {
-    std::vector<Labels> parts;
+  if (AreDistinctDigits(names) && !std::ranges::is_sorted(names, NaturalLess))
+    return NotInPdistOrder();
+  bool names_pairs = false;
+  for (const std::string_view joint :
+       {" vs ", "_vs_", "__", "--", "|", ":", "-", "_", ".", ",", "/", "&", "+", "~", " "}) {
+    std::vector<Labels> parts = SplitPairNames(names, joint, stimuli);
+    names_pairs |= !parts.empty();
     std::set<std::string> distinct;
-    for (const std::string& name : names) {
-      Labels split = absl::StrSplit(name, joint);
-      if (split.size() != 2) break;
-      distinct.insert(split.begin(), split.end());
-      parts.push_back(std::move(split));
-    }
+    for (const Labels& part : parts) distinct.insert(part.begin(), part.end());
     if (parts.size() != names.size() || std::ssize(distinct) != stimuli) continue;
     // The first stimulus is the one that the first two pairs share.
     if (stimuli > 2 && std::ranges::count(parts[1], parts[0][0]) == 0)
@@ -256,15 +311,13 @@ absl::Status LabelByPairNames(const Labels& names, v1::Dimension& pairs) {
       for (int64_t b = a + 1; b < stimuli; ++b) {
         if (std::ranges::is_permutation(parts[PairIndex(a, b, stimuli)], Labels{ids[a], ids[b]}))
           continue;
-        return BadInput(
-            "Its pairs are not in the order of SciPy's pdist. Write a row for each pair, with a "
-            "column for each of its two stimuli.");
+        return NotInPdistOrder();
       }
     }
-    for (const std::string& id : ids) pairs.add_labels(StimulusId(absl::StripAsciiWhitespace(id)));
-    break;
+    for (const std::string& id : ids) pairs.add_labels(StimulusId(id));
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
+  return names_pairs ? NotInPdistOrder() : absl::OkStatus();
 }
 
 // Only a lower triangle may have short rows.
@@ -285,14 +338,58 @@ absl::Status CheckRowLengths(const Sheet& sheet, const Matrix& matrix) {
   return absl::OkStatus();
 }
 
-}  // namespace
+// A row or column of empty cells is usually padding. Where nothing labels it, it may be a missing
+// pair or stimulus, and the shape tells which.
+absl::Status RestoreEmptyCells(const Sheet& sheet, Matrix& matrix, Importing& importing) {
+  const int rows = matrix.rows, columns = matrix.columns;
+  std::vector<int64_t> lines;
+  for (const int64_t line : sheet.empty_lines()) {
+    if (!matrix.first_column && (!matrix.first_row || line > sheet.line(0))) lines.push_back(line);
+  }
+  int before = matrix.first_row || matrix.first_column ? 0 : sheet.margin();
+  int all_rows = rows + std::ssize(lines);
+  int all_columns = matrix.first_row ? columns : before + sheet.cells(0) - matrix.first_column;
+  if (all_rows == rows && all_columns <= columns) return absl::OkStatus();
+  if (rows == columns) {
+    const int expected = importing.expected_stimuli().ids_size();
+    if (all_rows != all_columns || expected == rows) return absl::OkStatus();
+    if (expected != all_rows) {
+      return BadInput(
+          "It has ", all_rows, " stimuli with its empty rows and columns, and ", rows,
+          " without. Write NaN for a missing pair, remove the empty cells, or give --stimuli.");
+    }
+  }
+  if (all_rows == columns) all_columns = columns;
+  if (all_rows != all_columns) {
+    (rows > columns ? all_columns : all_rows) = std::min(rows, columns);
+    const int pairs = std::max(rows, columns), all_pairs = std::max(all_rows, all_columns);
+    if (all_pairs == pairs || StimuliForPairs(all_pairs) < 2) return absl::OkStatus();
+    if (StimuliForPairs(pairs) >= 2) {
+      return BadInput("It lists ", all_pairs, " pairs with its empty cells, and ", pairs,
+                      " without. Write NaN for a missing pair, or remove the empty cells.");
+    }
+  }
+  if (all_columns < before + columns) before = 0;
+  if (all_columns < columns) return absl::OkStatus();
+  if (all_rows == rows) lines.clear();
+  RETURN_IF_ERROR(
+      importing.context.RequireMemory(1.0 * all_rows * all_columns * sizeof(double), "Its matrix"));
+  std::vector<double> values(int64_t{all_rows} * all_columns, NAN);
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t above =
+        std::ranges::lower_bound(lines, sheet.line(matrix.first_row + row)) - lines.begin();
+    std::copy_n(&matrix.values[row * columns], columns,
+                &values[(row + above) * all_columns + before]);
+  }
+  matrix.values = std::move(values);
+  matrix.rows = all_rows;
+  matrix.columns = all_columns;
+  return absl::OkStatus();
+}
 
-absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& importing) {
-  ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(file, importing));
-  ASSIGN_OR_RETURN(std::optional<LabelledTensor> rdms, ReadLongRdms(sheet, importing));
-  if (rdms) return *std::move(rdms);
-
-  ASSIGN_OR_RETURN(Matrix matrix, ReadMatrix(sheet, importing));
+absl::StatusOr<LabelledTensor> ArrangeMatrix(const Sheet& sheet, Matrix matrix,
+                                             Importing& importing) {
+  std::optional<LabelledTensor> rdms;
   const v1::RdmLayout layout = importing.request.layout();
   const bool may_be_square = !layout || layout == v1::RDM_LAYOUT_SQUARE;
   if (may_be_square && (rdms = ReadTriangle(sheet, matrix, importing))) return *std::move(rdms);
@@ -312,6 +409,7 @@ absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& imp
        2 * Lacking(matrix.row_labels, matrix.column_labels).size() < matrix.row_labels.size())) {
     return JoinRowsToColumns(std::move(matrix), importing);
   }
+  RETURN_IF_ERROR(RestoreEmptyCells(sheet, matrix, importing));
   ASSIGN_OR_RETURN(
       rdms,
       ArrangeRdms(TensorOf(std::move(matrix.values), {matrix.rows, matrix.columns}), 0, importing));
@@ -330,6 +428,27 @@ absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& imp
   RETURN_IF_ERROR(LabelByPairNames(pairs_across ? matrix.column_labels : matrix.row_labels,
                                    rdms->dimensions.back()));
   return *std::move(rdms);
+}
+
+}  // namespace
+
+absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& importing) {
+  ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Read(file, importing));
+  ASSIGN_OR_RETURN(std::optional<LabelledTensor> long_rdms, ReadLongRdms(sheet, importing));
+  if (long_rdms) return *std::move(long_rdms);
+
+  ASSIGN_OR_RETURN(Matrix matrix, ReadMatrix(sheet, importing));
+  std::string name;
+  if (matrix.first_row && (matrix.first_column || matrix.columns == 1)) {
+    name = sheet.Text(0, matrix.columns == 1 ? sheet.extent(0) - 1 : 0);
+  }
+  const std::optional<int> numbered_from = matrix.numbered_from;
+  ASSIGN_OR_RETURN(LabelledTensor rdms, ArrangeMatrix(sheet, std::move(matrix), importing));
+  rdms.name = std::move(name);
+  if (numbered_from && rdms.tensor.rank() > std::ssize(rdms.dimensions)) {
+    KeepRowNumbers(*numbered_from, rdms.dimensions.back());
+  }
+  return rdms;
 }
 
 }  // namespace likeness::store

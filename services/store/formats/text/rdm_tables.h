@@ -9,8 +9,11 @@
 
 namespace likeness::store {
 
-// The last columns of an exported long table. Each column before them is a dimension.
+// The last columns of an exported long table. Those before them are its dimensions.
 inline constexpr std::string_view kLongColumns[] = {"stimulus_a", "stimulus_b", "dissimilarity"};
+// The same, where the stimuli have no ids and are numbered from 1.
+inline constexpr std::string_view kUnlabelledLongColumns[] = {"position_a", "position_b",
+                                                              "dissimilarity"};
 
 // A square matrix, a triangle, lists of pairs or a long table.
 absl::StatusOr<LabelledTensor> ReadRdmTable(const v1::File& file, Importing& importing);

@@ -71,6 +71,12 @@ absl::StatusOr<Sheet> Sheet::Read(const v1::File& file, Importing& importing,
       separator ? *separator : GuessSeparator(text, !IsOneOf(Extension(file.path()), "csv tsv"));
   ASSIGN_OR_RETURN(sheet.cells_, SplitCells(std::move(text), sheet.separator_));
   RETURN_IF_ERROR(importing.context.KeepGoing());
+  const auto& all = sheet.cells_.rows;
+  const auto widest = std::ranges::max_element(all, {}, &CellRow::extent);
+  for (const CellRow& row : all) {
+    if (row.extent == 0 && row.cells > 1 && row.cells == widest->cells)
+      sheet.empty_lines_.push_back(row.line);
+  }
   // pandas writes a missing value in a single column as "".
   std::erase_if(sheet.cells_.rows, [&](const CellRow& row) {
     return row.extent == 0 && (row.cells > 1 || sheet.separator_ != kNoSeparator);
@@ -161,6 +167,7 @@ void Sheet::DropPreamble(Importing& importing) {
   while ((labelled || all.back().extent == all.front().extent) &&
          std::ranges::all_of(all, starts_empty)) {
     for (CellRow& row : all) row = {row.first_cell + 1, row.line, row.cells - 1, row.extent - 1};
+    ++margin_;
   }
 
   std::vector<int> extents;
@@ -225,6 +232,11 @@ bool Sheet::IsLabel(int row, int column) const {
   if (cell.size() > 1 && (cell[0] == '0' || cell.size() > kMostExactDigits) && IsDigits(cell))
     return true;
   return !Number(row, column);
+}
+
+bool Sheet::IsWhole(int row, int column) const {
+  const double number = Number(row, column).value_or(NAN);
+  return std::isfinite(number) && number == std::floor(number);
 }
 
 absl::Status Sheet::NotANumber(int row, int column) const {
@@ -308,10 +320,11 @@ absl::StatusOr<bool> HasHeaderOverNumbers(const Sheet& sheet, Importing& importi
                    " only numbers the columns, and was taken for a header.");
     return true;
   }
-  if (first.size() < 5 || first[0] != "0") return false;
-  return AtField("header", BadInput("Line ", sheet.line(0),
-                                    " counts from 0, and could be a header "
-                                    "or values. Use --header yes or --header no."));
+  // Beside an id, or in a tiny matrix, a short count is more likely chance.
+  if (first.size() < 5 && (sheet.IsLabel(0, 0) || sheet.rows() < 3)) return false;
+  return AtField("header",
+                 BadInput("Line ", sheet.line(0), " counts from ", first[0],
+                          ", and could be a header or values. Use --header yes or --header no."));
 }
 
 absl::StatusOr<std::vector<double>> ReadNumbers(const Sheet& sheet, int first_row,
@@ -324,8 +337,9 @@ absl::StatusOr<std::vector<double>> ReadNumbers(const Sheet& sheet, int first_ro
     for (int64_t row = block * step; row < std::min(rows, (block + 1) * step); ++row) {
       for (int64_t i = 0; i < width; ++i) {
         const std::optional<double> value = sheet.Number(first_row + row, columns[i]);
-        if (!value) return sheet.NotANumber(first_row + row, columns[i]);
-        values[row * width + i] = *value;
+        if (!value && sheet.at(first_row + row, columns[i]) != "-")
+          return sheet.NotANumber(first_row + row, columns[i]);
+        values[row * width + i] = value.value_or(NAN);
       }
     }
     return absl::OkStatus();

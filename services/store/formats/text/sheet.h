@@ -28,6 +28,10 @@ class Sheet {
   int64_t line(int row) const { return cells_.rows[row].line; }
   char separator() const { return separator_; }
 
+  // What was dropped for being empty: full rows of empty cells, and leading columns.
+  const std::vector<int64_t>& empty_lines() const { return empty_lines_; }
+  int margin() const { return margin_; }
+
   // Empty outside the sheet.
   std::string_view at(int row, int column) const {
     if (row >= rows() || column >= cells(row)) return "";
@@ -44,6 +48,8 @@ class Sheet {
   }
   // Text, or digits such as "007" that would not survive as a number.
   bool IsLabel(int row, int column) const;
+  // Such as "3" or "3.0".
+  bool IsWhole(int row, int column) const;
   // The error for a cell that should be a number.
   absl::Status NotANumber(int row, int column) const;
 
@@ -56,6 +62,8 @@ class Sheet {
   absl::Status ChooseDecimalMark(v1::DecimalMark wanted);
 
   Cells cells_;
+  std::vector<int64_t> empty_lines_;
+  int margin_ = 0;
   int width_ = 0;
   char separator_ = ',';
   char decimal_mark_ = '.';
@@ -76,7 +84,8 @@ absl::StatusOr<int> ColumnNamed(const Columned& columns, std::string_view name);
 // Whether the first row of a sheet of numbers names its columns.
 absl::StatusOr<bool> HasHeaderOverNumbers(const Sheet& sheet, Importing& importing);
 
-// Those columns of the rows from `first_row` on, in row-major order. Missing cells are NaN.
+// Those columns of the rows from `first_row` on, in row-major order. Missing cells and dashes are
+// NaN.
 absl::StatusOr<std::vector<double>> ReadNumbers(const Sheet& sheet, int first_row,
                                                 const std::vector<int>& columns, Context& context);
 

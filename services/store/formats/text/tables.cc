@@ -105,6 +105,26 @@ absl::StatusOr<std::vector<std::string>> ReadIds(const Sheet& sheet, int first_r
   return ids;
 }
 
+bool HoldsWholeNumbers(const Sheet& sheet, int first_row, int column) {
+  for (int row = first_row; row < sheet.rows(); ++row) {
+    if (!sheet.IsWhole(row, column) && !IsMissing(sheet.at(row, column))) return false;
+  }
+  return true;
+}
+
+// Numbers in a spelling that is not read, such as "(1.5)", are not words.
+bool HoldsWords(const Sheet& sheet, int first_row, int column) {
+  const auto is_letter = [](char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); };
+  bool any = false;
+  for (int row = first_row; row < sheet.rows(); ++row) {
+    const std::string_view cell = sheet.at(row, column);
+    if (IsMissing(cell)) continue;
+    if (sheet.Number(row, column) || std::ranges::none_of(cell, is_letter)) return false;
+    any = true;
+  }
+  return any;
+}
+
 // The column that the request names; else the first, one of file names, or one whose name says so.
 absl::StatusOr<std::optional<int>> FindIdColumn(const Sheet& sheet, const Columned& columns,
                                                 const std::vector<int>& used,
@@ -128,6 +148,12 @@ absl::StatusOr<std::optional<int>> FindIdColumn(const Sheet& sheet, const Column
   if (named(used[0]) || files(used[0])) return used[0];
   auto found = std::ranges::find_if(used, files);
   if (found == used.end()) found = std::ranges::find_if(used, named);
+  // After a shuffle or a filter, the row index no longer counts in order.
+  if (found == used.end() && used.size() > 1 && columns.first_row > 0 &&
+      columns.names[used[0]].empty() && HoldsWholeNumbers(sheet, columns.first_row, used[0]) &&
+      HoldsWords(sheet, columns.first_row, used[1]) && distinct(used[1])) {
+    found = used.begin() + 1;
+  }
   if (found == used.end()) return std::nullopt;
   importing.Note("The stimulus ids are those in column ", *found + 1, ".");
   return *found;
@@ -153,17 +179,51 @@ int CountLabels(const Sheet& sheet, int first_row, int column) {
   return labels;
 }
 
-// Numbers in a spelling that is not read, such as "(1.5)", are not words.
-bool HoldsWords(const Sheet& sheet, int first_row, int column) {
-  const auto is_letter = [](char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); };
-  bool any = false;
-  for (int row = first_row; row < sheet.rows(); ++row) {
-    const std::string_view cell = sheet.at(row, column);
-    if (IsMissing(cell)) continue;
-    if (sheet.Number(row, column) || std::ranges::none_of(cell, is_letter)) return false;
-    any = true;
+// Whether a column describes the stimuli, as words, an index or a class do, and so is no unit.
+absl::StatusOr<bool> IsAttribute(const Sheet& sheet, const Columned& columns, int column,
+                                 int id_column) {
+  const int first_row = columns.first_row;
+  const std::string& name = columns.names[column];
+  const bool has_header = first_row > 0;
+  if (has_header && HoldsWords(sheet, first_row, column)) return true;
+  const auto whole = [&] { return HoldsWholeNumbers(sheet, first_row, column); };
+  const auto index = [&] { return whole() && AreDistinct(sheet.ColumnTexts(column, first_row)); };
+  if (has_header && name.empty()) {
+    if (index()) return true;
+    return BadInput("Column ", column + 1, " has no name. Give it one, or remove it.");
   }
-  return any;
+  if (column < id_column) {
+    // Where the ids come last, the units stand before them too.
+    const bool units_follow =
+        !sheet.IsLabel(first_row, sheet.width() - 1) && id_column + 1 < sheet.width();
+    if (units_follow && whole()) return true;
+    if (column == 0 && index() && !HoldsWholeNumbers(sheet, first_row, 1)) return true;
+  }
+  // R calls an unnamed index X.
+  if (name == "X") return index() && std::ranges::count(columns.names, "Y") == 0;
+  return NamesCodes(name) && whole();
+}
+
+// Whether the columns' names are those of images or of the expected stimuli, and the rows' are not.
+bool HasStimuliAcross(const std::vector<std::string>& row_names,
+                      const std::vector<std::string>& column_names, const Importing& importing) {
+  const std::vector<std::string> expected = ToVector(importing.expected_stimuli().ids());
+  const auto are_stimuli = [&](const std::vector<std::string>& names) {
+    return std::ranges::any_of(names, IsImageName) ||
+           (!names.empty() && Lacking(names, expected).empty());
+  };
+  return are_stimuli(column_names) && !are_stimuli(row_names) &&
+         !std::ranges::all_of(column_names, IsDigits);
+}
+
+LabelledTensor Transposed(const std::vector<double>& values, std::vector<std::string> ids) {
+  const int64_t stimuli = std::ssize(ids), units = std::ssize(values) / stimuli;
+  std::vector<double> rows(values.size());
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    rows[i % stimuli * units + i / stimuli] = values[i];
+  for (std::string& id : ids) id = StimulusId(id);
+  return {TensorOf(std::move(rows), {stimuli, units}),
+          {MakeDimension(kStimulusDimension, stimuli, ids), MakeDimension(kUnitDimension, units)}};
 }
 
 // An id in a plain list may hold spaces and commas.
@@ -260,14 +320,28 @@ absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing&
                                          used[0] + 1, " or --id-column none."));
   }
   std::vector<int> units, attributes;
-  std::vector<std::string> unit_names, attribute_names;
+  std::vector<std::string> unit_names;
+  const int id_place = id_column.value_or(kNoColumn);
   for (const int column : used) {
     if (column == id_column) continue;
-    const bool text = has_header && HoldsWords(sheet, first_row, column);
-    (text ? attributes : units).push_back(column);
-    (text ? attribute_names : unit_names).push_back(columns.names[column]);
+    ASSIGN_OR_RETURN(const bool describes, IsAttribute(sheet, columns, column, id_place));
+    (describes ? attributes : units).push_back(column);
+    if (!describes) unit_names.push_back(columns.names[column]);
   }
   if (units.empty()) return BadInput("It has no column of numbers.");
+  ASSIGN_OR_RETURN(std::vector<double> values,
+                   ReadNumbers(sheet, first_row, units, importing.context));
+  std::vector<std::string> row_names;
+  if (id_place != kNoColumn) row_names = sheet.ColumnTexts(id_place, first_row);
+  if (HasStimuliAcross(row_names, unit_names, importing)) {
+    const auto other = std::ranges::find_if_not(unit_names, IsImageName);
+    if (other != unit_names.end() && std::ranges::any_of(unit_names, IsImageName)) {
+      return BadInput("Its columns are named after images, except ", Quoted(*other),
+                      ". Remove that column, or give each stimulus a row.");
+    }
+    importing.Note("Its columns were taken for the stimuli, as they are named after them.");
+    return Transposed(values, std::move(unit_names));
+  }
   if (!AreDistinct(unit_names) || std::ranges::count(unit_names, "") > 0 ||
       CountFrom(unit_names, 0) || CountFrom(unit_names, 1, "V") ||
       CountFrom(unit_names, 1, "unit")) {
@@ -275,11 +349,9 @@ absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing&
   }
 
   LabelledTensor features;
-  ASSIGN_OR_RETURN(std::vector<double> values,
-                   ReadNumbers(sheet, first_row, units, importing.context));
   features.tensor = TensorOf(std::move(values), {stimuli, std::ssize(units)});
   std::vector<std::string> ids;
-  if (id_column.value_or(kNoColumn) != kNoColumn && !importing.request.ignore_ids()) {
+  if (id_place != kNoColumn && !importing.request.ignore_ids()) {
     ASSIGN_OR_RETURN(ids, ReadIds(sheet, first_row, *id_column, importing));
   }
   features.dimensions = {MakeDimension(kStimulusDimension, stimuli, ids),
@@ -287,8 +359,15 @@ absl::StatusOr<LabelledTensor> ReadFeatureTable(const v1::File& file, Importing&
   ASSIGN_OR_RETURN(*features.dimensions[0].mutable_attributes(),
                    TypedColumns(sheet, columns, attributes, importing));
   if (!attributes.empty()) {
-    importing.Note(
-        "These columns hold text, and were kept as attributes: ", QuotedList(attribute_names), ".");
+    std::vector<std::string> names;
+    for (const v1::Column& column : features.dimensions[0].attributes())
+      names.push_back(column.name());
+    importing.Note("These columns hold words, an index or a class, and were kept as attributes: ",
+                   QuotedList(names),
+                   ". To make one of whole numbers a unit, rename it or move it after the ids.");
+  }
+  if (id_place == kNoColumn && IsRowIndex(sheet, columns, 0)) {
+    KeepRowNumbers(sheet.at(first_row, 0) == "1", features.dimensions[0]);
   }
   return features;
 }
