@@ -89,7 +89,8 @@ template <typename T>
 absl::Status ArrayWriter<T>::Append(std::span<const T> elements) {
   appended_ += elements.size();
   if (ElementCount(array_) > kMostInlineElements) {
-    return bytes_.Append({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
+    return bytes_.Append({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()},
+                         appended_ == ElementCount(array_));
   }
   array_.mutable_values()->Add(elements.begin(), elements.end());
   return absl::OkStatus();

@@ -29,36 +29,31 @@ absl::Status ChunkReader::Read(int64_t offset, std::span<char> out) const {
   return absl::OkStatus();
 }
 
-absl::Status ChunkWriter::Append(std::string_view bytes) {
+absl::Status ChunkWriter::Append(std::string_view bytes, bool last) {
   std::vector<std::string_view> pieces;
   if (!pending_.empty()) {
     const std::string_view top_up = bytes.substr(0, kChunkBytes - pending_.size());
     pending_ += top_up;
-    if (pending_.size() < kChunkBytes) return absl::OkStatus();
+    if (pending_.size() < kChunkBytes && !last) return absl::OkStatus();
     bytes.remove_prefix(top_up.size());
     pieces.push_back(pending_);
   }
-  for (; bytes.size() >= kChunkBytes; bytes.remove_prefix(kChunkBytes)) {
-    pieces.push_back(bytes.substr(0, kChunkBytes));
+  while (bytes.size() >= (last ? 1 : kChunkBytes)) {
+    bytes.remove_prefix(pieces.emplace_back(bytes.substr(0, kChunkBytes)).size());
   }
-  RETURN_IF_ERROR(Store(pieces));
+  const int first = chunks_.size();
+  for (size_t i = 0; i < pieces.size(); ++i) chunks_.Add();
+  RETURN_IF_ERROR(context_.ParallelFor(pieces.size(), [&](int64_t i, int) -> absl::Status {
+    ASSIGN_OR_RETURN(chunks_[first + i], context_.chunks().Put(pieces[i]));
+    return absl::OkStatus();
+  }));
   pending_ = bytes;
   return absl::OkStatus();
 }
 
 absl::StatusOr<Chunks> ChunkWriter::Finish() {
-  if (!pending_.empty()) RETURN_IF_ERROR(Store({pending_}));
-  pending_.clear();
+  RETURN_IF_ERROR(Append({}, true));
   return std::move(chunks_);
-}
-
-absl::Status ChunkWriter::Store(const std::vector<std::string_view>& pieces) {
-  const int first = chunks_.size();
-  for (size_t i = 0; i < pieces.size(); ++i) chunks_.Add();
-  return context_.ParallelFor(pieces.size(), [&](int64_t i, int) -> absl::Status {
-    ASSIGN_OR_RETURN(chunks_[first + i], context_.chunks().Put(pieces[i]));
-    return absl::OkStatus();
-  });
 }
 
 absl::StatusOr<std::string> ReadFile(const v1::File& file, Context& context) {

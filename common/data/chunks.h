@@ -48,12 +48,11 @@ class ChunkReader {
 class ChunkWriter {
  public:
   explicit ChunkWriter(Context& context) : context_(context) {}
-  absl::Status Append(std::string_view bytes);
+  // If nothing will follow, `last` lets the short final chunk be stored beside the others.
+  absl::Status Append(std::string_view bytes, bool last = false);
   absl::StatusOr<Chunks> Finish();
 
  private:
-  absl::Status Store(const std::vector<std::string_view>& pieces);
-
   Context& context_;
   std::string pending_;
   Chunks chunks_;

@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kStagedSuffix = ".likeness-chunk";
 constexpr size_t kMostRemembered = 200'000;
+constexpr size_t kMostOpen = 16;
 
 int64_t ChangeTime(const struct stat& file) {
   return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
@@ -100,14 +101,23 @@ absl::StatusOr<v1::Chunk> ChunkLease::Put(std::string_view bytes) {
   return chunk;
 }
 
-absl::Status ChunkLease::Read(const v1::Chunk& chunk, int64_t offset, std::span<char> out) {
+// Arrays are read a row at a time, and opening the file would cost more than the row.
+absl::StatusOr<std::shared_ptr<const OpenFile>> ChunkLease::Opened(const v1::Chunk& chunk) {
   std::unique_lock lock(mutex_);
+  if (const auto found = open_.find(chunk.digest()); found != open_.end()) return found->second;
   const bool staged = staged_.contains(chunk.digest());
   const fs::path path = staged ? staged_[chunk.digest()] : folder_ / chunk.digest();
   lock.unlock();
-  ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_RDONLY));
+  ASSIGN_OR_RETURN(OpenFile file, OpenFile::Open(path, O_RDONLY));
   if (!staged) RETURN_IF_ERROR(files_.Verify(path, file, chunk));
-  return file.Read(offset, out);
+  lock.lock();
+  if (open_.size() == kMostOpen) open_.clear();
+  return open_[chunk.digest()] = std::make_shared<const OpenFile>(std::move(file));
+}
+
+absl::Status ChunkLease::Read(const v1::Chunk& chunk, int64_t offset, std::span<char> out) {
+  ASSIGN_OR_RETURN(const auto file, Opened(chunk));
+  return file->Read(offset, out);
 }
 
 bool ChunkLease::Hold(const v1::Chunk& chunk) {
@@ -154,6 +164,7 @@ void ChunkLease::Discard() {
   const std::lock_guard lock(mutex_);
   for (const auto& [digest, path] : staged_) unlink(path.c_str());
   staged_.clear();
+  open_.clear();
 }
 
 }  // namespace likeness::store

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -67,11 +68,14 @@ class ChunkLease : public ChunkStore {
   void Discard();
 
  private:
+  absl::StatusOr<std::shared_ptr<const OpenFile>> Opened(const v1::Chunk& chunk);
+
   ChunkFiles& files_;
   const std::filesystem::path folder_;
   std::mutex mutex_;
-  std::set<std::string> held_;                           // Paths.
-  std::map<std::string, std::filesystem::path> staged_;  // By digest.
+  std::set<std::string> held_;                                   // Paths.
+  std::map<std::string, std::filesystem::path> staged_;          // By digest.
+  std::map<std::string, std::shared_ptr<const OpenFile>> open_;  // By digest; a few.
 };
 
 }  // namespace likeness::store
