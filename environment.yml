@@ -20,12 +20,13 @@ dependencies:
   - libcurl=8.23.0
   # Numerics
   - libtorch=2.10.0=cpu_mkl*
-  - mkl-devel=2025.3.1
+  - mkl=2025.3.1
   - onednn=3.13.4=omp*
   - libhwy=1.4.0
   - libboost-headers=1.91.0
-  # Files (glib, expat and zlib complete the pkg-config files of libvips)
+  # Files (expat completes the pkg-config files of libvips)
   - libvips=8.18.2
+  - libpng=1.6.59
   - glib=2.90.0
   - expat=2.8.5
   - zlib=1.3.2
