@@ -5,6 +5,9 @@
 #include <cmath>
 #include <memory>
 
+#include "absl/strings/numbers.h"
+#include "common/data/table.h"
+
 namespace likeness {
 namespace {
 
@@ -27,6 +30,23 @@ v1::Dimension MakeDimension(std::string_view name, int64_t size,
   dimension.set_size(size);
   dimension.mutable_labels()->Add(labels.begin(), labels.end());
   return dimension;
+}
+
+absl::Status CheckRowNumbers(const v1::Dimension& dimension, std::span<const std::string> ids) {
+  const v1::Column* column = FindColumn(dimension.attributes(), kRowNumber);
+  if (!column || !dimension.labels().empty()) return absl::OkStatus();
+  std::vector<double> given;
+  for (const std::string& id : ids) {
+    if (uint32_t number; absl::SimpleAtoi(id, &number)) given.push_back(number);
+  }
+  if (std::ranges::equal(given, column->numbers())) return absl::OkStatus();
+  std::ranges::sort(given);
+  const auto is_given = [&](double number) { return std::ranges::binary_search(given, number); };
+  if (!std::ranges::all_of(column->numbers(), is_given) || given.empty()) return absl::OkStatus();
+  return BadInput(
+      "Its rows are numbered, and the stimuli have the same numbers in another order. "
+      "Import it with --id-column 1 if the numbers are ids, or with --ignore-ids if its rows are "
+      "in the order of the stimuli.");
 }
 
 int64_t StimuliForPairs(int64_t pairs) {

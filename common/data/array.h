@@ -19,6 +19,12 @@ inline constexpr std::string_view kPairDimension = "pair";
 v1::Dimension MakeDimension(std::string_view name, int64_t size,
                             std::span<const std::string> labels = {});
 
+// The attribute in which an import keeps the numbers 0..n-1 or 1..n that stood in place of ids.
+inline constexpr std::string_view kRowNumber = "row_number";
+// Refuses ids that are those numbers in another order, since the numbers may have been ids after
+// all.
+absl::Status CheckRowNumbers(const v1::Dimension& dimension, std::span<const std::string> ids);
+
 // Pairs are the upper triangle, row by row, as in SciPy's pdist.
 constexpr int64_t PairCount(int64_t stimuli) { return stimuli * (stimuli - 1) / 2; }
 // Takes a < b.

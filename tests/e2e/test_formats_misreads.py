@@ -9,6 +9,7 @@ from scipy.io import savemat
 from scipy.spatial.distance import pdist, squareform
 
 from tests.support.formats import export, import_array, refusal, saved, stimuli
+from tests.support.server import JobError
 
 N = 12
 RNG = np.random.default_rng(8)
@@ -91,6 +92,14 @@ def test_row_numbers_are_not_given_the_same_numbers_in_another_order(
     exported = export(server, import_array(server, content, file).output, "npy")
     files = {f"x.npy{suffix}": data for suffix, data in exported.items()}
     assert "--ignore-ids" in refusal(server, content, files, expected_stimuli=given)
+    stored = {"digest": import_array(server, content, file).output.digest}
+    method, field = (
+        ("Compare", {"rdms": [stored] * 2})
+        if content == "rdms"
+        else ("ComputeRdm", {"features": stored})
+    )
+    with pytest.raises(JobError, match="--id-column 1"):
+        server.run(method, stimuli=given, **field)
 
 
 @pytest.mark.parametrize("order", [COUNT, ORDER])

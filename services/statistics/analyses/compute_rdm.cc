@@ -114,8 +114,8 @@ absl::StatusOr<v1::Result> FromFeatures(const v1::ComputeRdmRequest& request, Co
     RETURN_IF_ERROR(RequireRoomForRdm(rows.size(), context));
   }
   ASSIGN_OR_RETURN(const StimulusJoin join,
-                   JoinStimuli({{label, rows.size(), ToVector(rows.labels())}}, request.stimuli(),
-                               request.common_stimuli()));
+                   JoinStimuli({{label, rows.size(), ToVector(rows.labels()), &rows}},
+                               request.stimuli(), request.common_stimuli()));
   std::vector<v1::Dimension> dimensions(array.dimensions().begin(), array.dimensions().end() - 2);
   dimensions.push_back(MakePairDimension(join.size(), join.ids));
   CarryAttributes(rows.attributes(), join.places[0], dimensions.back());

@@ -23,7 +23,8 @@ absl::StatusOr<StimulusAxis> AxisOf(const v1::Input& input) {
   const int rank = array.dimensions_size();
   const v1::Dimension& last = array.dimensions(rank - 1);
   if (HoldsRdms(array)) {
-    return StimulusAxis{input.label(), StimuliForPairs(last.size()), ToVector(last.labels())};
+    return StimulusAxis{input.label(), StimuliForPairs(last.size()), ToVector(last.labels()),
+                        &last};
   }
   if (rank < 2 || array.dimensions(rank - 2).size() != last.size() ||
       last.name() == kUnitDimension) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "common/data/array.h"
 #include "common/data/natural_order.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
@@ -21,6 +22,7 @@ absl::Status LendIds(const StimulusAxis& lender, StimulusAxis& axis) {
                     Quoted(lender.input), " lists ", lender.size,
                     ". Give stimuli that list its rows, in order.");
   }
+  RETURN_IF_ERROR(Within(Quoted(axis.input), CheckRowNumbers(*axis.dimension, lender.ids)));
   axis.ids = lender.ids;
   return absl::OkStatus();
 }

@@ -15,7 +15,8 @@ namespace likeness::statistics {
 struct StimulusAxis {
   std::string input;  // Its label.
   int64_t size;
-  std::vector<std::string> ids;  // Empty if it has none.
+  std::vector<std::string> ids;                                         // Empty if it has none.
+  const v1::Dimension* dimension = &v1::Dimension::default_instance();  // Where it has attributes.
 };
 
 struct StimulusJoin {

@@ -12,8 +12,6 @@
 namespace likeness::store {
 namespace {
 
-constexpr std::string_view kRowNumber = "row_number";
-
 std::vector<std::string> Unpadded(std::vector<std::string> ids) {
   for (std::string& id : ids) {
     if (IsDigits(id)) id.erase(0, std::min(id.find_first_not_of('0'), id.size() - 1));
@@ -29,17 +27,13 @@ absl::Status SettleRowNumbers(v1::Dimension& dimension, Importing& importing) {
   for (const double number : column->numbers())
     numbers.push_back(absl::StrCat(std::llround(number)));
   const v1::ImportRequest& request = importing.request;
-  const std::vector<std::string> given = Unpadded(ToVector(importing.expected_stimuli().ids()));
+
   if (!request.ignore_ids() && request.id_column() != "none") {
     if (!request.id_column().empty()) {
       dimension.mutable_labels()->Add(numbers.begin(), numbers.end());
-    } else if (!numbers.empty() && given != numbers && Lacking(numbers, given).empty()) {
-      return BadInput("Its rows are numbered from ", numbers[0],
-                      ", and the stimuli have the same "
-                      "numbers in another order. Import it with --id-column 1 if the numbers are "
-                      "ids, or with --ignore-ids if its rows are in the order of the stimuli.");
-    } else if (!importing.stimuli()) {
-      return absl::OkStatus();
+    } else {
+      RETURN_IF_ERROR(CheckRowNumbers(dimension, ToVector(importing.expected_stimuli().ids())));
+      if (!importing.stimuli()) return absl::OkStatus();
     }
   }
   attributes.erase(column);
