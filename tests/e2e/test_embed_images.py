@@ -185,6 +185,15 @@ def test_mixed_or_large_images_are_resized_and_a_note_says_so(server, tmp_path, 
     assert reason in run_embed(server, paths, "pixels").notes[0]
 
 
+def test_tiff_with_damaged_jpeg_data_is_refused(server, tmp_path):
+    path = saved(PHOTO, tmp_path / "cut.tif", compression="jpeg")
+    content = bytearray(path.read_bytes())
+    middle = len(content) // 3
+    content[middle : middle + 2] = b"\xff\xd9"  # The marker for the end of an image.
+    path.write_bytes(content)
+    assert "cut.tif: This TIFF file is truncated or damaged" in refusal(server, [path])
+
+
 def test_stimuli_without_images_are_refused(server):
     with pytest.raises(JobError, match="have no images"):
         server.run(

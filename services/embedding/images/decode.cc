@@ -55,14 +55,28 @@ constexpr Orientation kOrientations[] = {
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(void*)>;
 
+bool IsHarmless(std::string_view warning) {
+  return std::ranges::any_of(kHarmlessWarnings,
+                             [&](auto harmless) { return warning.find(harmless) != warning.npos; });
+}
+
+// Damage to JPEG data within a TIFF shows only as one of that format's many warnings.
+thread_local bool jpeg_damage_seen = false;
+
+void OnWarning(const char*, GLogLevelFlags, const char* text, void*) {
+  const std::string_view warning = text;
+  jpeg_damage_seen |=
+      (warning.starts_with("Corrupt JPEG") || warning.starts_with("Premature end")) &&
+      !IsHarmless(warning);
+}
+
 bool StartVips() {
   if (VIPS_INIT("likeness") != 0) return false;
   vips_concurrency_set(1);
   vips_cache_set_max(0);
   vips_operation_block_set("VipsForeignLoad", true);
   for (const Format& format : kFormats) vips_operation_block_set(format.loader_class, false);
-  g_log_set_handler(
-      "VIPS", G_LOG_LEVEL_WARNING, [](const char*, GLogLevelFlags, const char*, void*) {}, nullptr);
+  g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, OnWarning, nullptr);
   return true;
 }
 
@@ -90,7 +104,10 @@ absl::StatusOr<T> WithImage(std::string_view file,
                                  "fail_on", fail_on, nullptr);
     vips_area_unref(VIPS_AREA(blob));
     if (failed != 0) return VipsFailure();
-    return use(Owned<VipsImage>(image, g_object_unref).get());
+    jpeg_damage_seen = false;
+    absl::StatusOr<T> result = use(Owned<VipsImage>(image, g_object_unref).get());
+    if (jpeg_damage_seen) return VipsFailure();
+    return result;
   };
   {
     const std::shared_lock beside_others(error_buffer);
@@ -101,8 +118,7 @@ absl::StatusOr<T> WithImage(std::string_view file,
   vips_error_clear();
   absl::StatusOr<T> result = attempt(format->fail_on);
   std::string reason = vips_error_buffer();
-  if (std::ranges::any_of(kHarmlessWarnings,
-                          [&](auto warning) { return reason.find(warning) != reason.npos; })) {
+  if (IsHarmless(reason)) {
     vips_error_clear();
     result = attempt(VIPS_FAIL_ON_ERROR);
     reason = vips_error_buffer();

@@ -37,10 +37,7 @@ TEST(Prose, WhatStepsShareIsSaidOnceAndTheRestNamesItsModels) {
       StartsWith("Resized (as in X. Y 2020). Features were taken from net one [A]; two [B]. "
                  "By the cosine [A: 3 units; B: 5 units]. Each model was then scored. Each model "
                  "was then tested. All analyses"));
-  EXPECT_THAT(Notes(*plan, results),
-              ElementsAre("Where there are no stimulus ids in the stored \"d\", the study states "
-                          "that the rows are in the order of \"s\".",
-                          "A, B: Mind.", "evaluate: Also."));
+  EXPECT_THAT(Notes(*plan, results), ElementsAre("A, B: Mind.", "evaluate: Also."));
 }
 
 TEST(BarChart, PointsAndContrastsFollowTheirBarsWhenRanked) {
