@@ -256,4 +256,4 @@ def test_stimuli_of_a_command_or_study_settle_its_files(server, tmp_path, monkey
     )
     server.cli("run", "study.yaml", "--out", "report")
     report = next((tmp_path / "report").glob("*.html")).read_text()
-    assert "45 participants" in report and "the study states that the rows are in" in report
+    assert "45 participants" in report and "taken to be in the order of" in report
