@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "clients/cli/terminal/text.h"
 #include "common/data/array.h"
+#include "common/data/label_at.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
 
@@ -66,10 +67,6 @@ std::string ModelText(const v1::Model& model) {
                     ")\n");
   }
   return text;
-}
-
-std::string LabelAt(const v1::Dimension& dimension, int64_t index) {
-  return index < dimension.labels_size() ? dimension.labels(index) : absl::StrCat(index + 1);
 }
 
 // The first rows and columns of an array's first matrix. An RDM is shown square.

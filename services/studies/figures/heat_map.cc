@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/data/array.h"
+#include "common/data/label_at.h"
 #include "services/studies/figures/colour_scale.h"
 #include "services/studies/figures/svg.h"
 
@@ -25,10 +26,6 @@ int64_t StimulusCount(const v1::Array& rdms) {
 
 int64_t StimuliPerCell(const v1::Array& rdms) {
   return (StimulusCount(rdms) + kMostCells - 1) / kMostCells;
-}
-
-std::string LabelAt(const v1::Dimension& dimension, int64_t index) {
-  return dimension.labels().empty() ? absl::StrCat(index + 1) : dimension.labels(index);
 }
 
 struct Cells {
