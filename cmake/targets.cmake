@@ -60,13 +60,32 @@ function(likeness_kernels)
     COMPILE_OPTIONS "-O3;-ffp-contract=off")
 endfunction()
 
-# A library of all the sources in this folder and those beneath, but for a program's main.cc. Those
-# named *kernels.cc are compiled as above.
-function(likeness_folder_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+# A library of all the sources in and beneath FOLDERS (by default this one), but for a main.cc.
+function(likeness_glob_library name precompiled)
+  cmake_parse_arguments(arg "" "" "FOLDERS;DEPS" ${ARGN})
+  if(NOT arg_FOLDERS)
+    set(arg_FOLDERS ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+  list(TRANSFORM arg_FOLDERS APPEND /*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  likeness_library(${name} SOURCES ${sources} ${ARGN})
+  add_library(${name} STATIC)
+  likeness_configure(${name} ${precompiled} SOURCES ${sources} DEPS ${arg_DEPS})
+endfunction()
+
+# Such a library. Its sources named *kernels.cc are compiled by likeness_kernels.
+function(likeness_folder_library name)
+  likeness_glob_library(${name} likeness_precompiled ${ARGN})
   target_compile_options(${name} PRIVATE -ftree-vectorize)
+  get_target_property(sources ${name} SOURCES)
   list(FILTER sources INCLUDE REGEX "kernels\\.cc$")
   likeness_kernels(${sources})
+endfunction()
+
+# Such a library on ATen's tensors. Any of its sources may hold Highway's kernels, for which
+# AVX-512, AVX2 and the baseline are enough: every further target is compiled anew.
+function(likeness_network_library name)
+  likeness_glob_library(${name} likeness_precompiled_for_networks ${ARGN})
+  target_compile_definitions(${name} PRIVATE
+    "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)")
 endfunction()

@@ -53,6 +53,9 @@ likeness_library(likeness_jobs
 add_subdirectory(numerics)
 add_subdirectory(eeg)
 add_subdirectory(models)
+add_subdirectory(images)
+add_subdirectory(ops)
+add_subdirectory(checkpoints)
 add_subdirectory(rpc)
 
 likeness_library(likeness_process

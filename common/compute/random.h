@@ -4,7 +4,9 @@
 
 #include <boost/random/splitmix64.hpp>
 #include <boost/random/xoshiro.hpp>
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <span>
 #include <utility>
 
@@ -29,6 +31,14 @@ enum class RandomPurpose : uint64_t {
   kSignFlips = 43,
   kTrialFolds = 44,
   kPhases = 45,
+  kLatents = 50,
+  kGeneratorNoise = 51,
+  kInversion = 52,
+  kFlowWeights = 53,
+  kFlowBatches = 54,
+  kFlowHoldOut = 55,
+  kFlowSamples = 56,
+  kFlowJitter = 57,
 };
 
 class RandomStream {
@@ -42,6 +52,12 @@ class RandomStream {
 
   // Uniform from 0 up to 1.
   double Fraction() { return (engine_() >> 11) * 0x1p-53; }
+
+  // Standard normal, by Box and Muller's transform.
+  double Normal() {
+    const double radius = std::sqrt(-2 * std::log1p(-Fraction()));
+    return radius * std::cos(2 * std::numbers::pi * Fraction());
+  }
 
   template <typename T>
   void Shuffle(std::span<T> items) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "common/ops/device.h"
 #include "services/embedding/analyses/captions.h"
 #include "services/embedding/analyses/embed.h"
 #include "services/embedding/analyses/faces.h"
@@ -9,7 +10,6 @@
 #include "services/embedding/analyses/models.h"
 #include "services/embedding/analyses/scramble.h"
 #include "services/embedding/analyses/thumbnails.h"
-#include "services/embedding/ops/device.h"
 #include "services/embedding/training/fine_tune.h"
 
 namespace likeness::embedding {
@@ -37,10 +37,6 @@ Service MakeService() {
   const auto warm_up = [models](const v1::Model& model, Context& context) {
     return model.files().empty() ? absl::OkStatus() : models->Keep(model, context);
   };
-  const auto open_device = [](const std::string& name) -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(ProcessDevice(), OpenDevice(name));
-    return ProcessDevice().description;
-  };
   // With a second slot, one long job of another kind holds up no embedding.
   return {.analyses = {Batched(MakeAnalysis<v1::EmbedRequest>("float32", embed)),
                        MakeAnalysis<v1::DetectFacesRequest>("float32", DetectFaces),
@@ -55,7 +51,7 @@ Service MakeService() {
                        MakeAnalysis<v1::MakeThumbnailsRequest>("8-bit", MakeThumbnails)},
           .slots = 2,
           .warm_up = warm_up,
-          .open_device = open_device};
+          .open_device = OpenProcessDevice};
 }
 
 }  // namespace likeness::embedding

@@ -31,8 +31,9 @@ const std::string& CommandOf(const Descriptor& request) {
   return RuleOf(MethodTaking(request)).command();
 }
 
-// The jobs that give a model stand in a group.
+// The jobs that give a model stand in a group, and so do those that generate faces.
 std::string TypedName(const std::string& command) {
+  if (command.starts_with("faces-")) return "faces " + command.substr(command.find('-') + 1);
   const bool gives_model = command == "pull" || command == "add" || command == "fine-tune";
   return gives_model ? "models " + command : command;
 }

@@ -5,13 +5,13 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "common/checkpoints/processors.h"
 #include "common/data/chunks.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/families.h"
 #include "services/embedding/analyses/columns.h"
-#include "services/embedding/checkpoints/processors.h"
 #include "services/embedding/faces/detector.h"
 #include "services/embedding/networks/load.h"
 #include "services/embedding/networks/presets.h"

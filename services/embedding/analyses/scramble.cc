@@ -9,7 +9,7 @@
 #include "common/data/table.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
-#include "services/embedding/images/phases.h"
+#include "common/images/phases.h"
 #include "services/embedding/stimuli/images.h"
 
 namespace likeness::embedding {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "common/data/chunks.h"
-#include "services/embedding/images/resize.h"
+#include "common/images/resize.h"
 #include "services/embedding/stimuli/images.h"
 
 namespace likeness::embedding {

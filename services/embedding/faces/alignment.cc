@@ -5,7 +5,7 @@
 #include <complex>
 #include <vector>
 
-#include "services/embedding/images/resize.h"
+#include "common/images/resize.h"
 
 namespace likeness::embedding {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/errors/status.h"
+#include "common/images/image.h"
 #include "services/embedding/faces/face.h"
-#include "services/embedding/images/image.h"
 
 namespace likeness::embedding {
 

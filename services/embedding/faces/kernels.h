@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "services/embedding/images/image.h"
+#include "common/images/image.h"
 
 namespace likeness::embedding {
 

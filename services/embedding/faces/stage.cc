@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "services/embedding/checkpoints/weights.h"
-#include "services/embedding/ops/ops.h"
+#include "common/checkpoints/weights.h"
+#include "common/ops/ops.h"
 
 namespace likeness::embedding {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "services/embedding/checkpoints/model_files.h"
+#include "common/checkpoints/model_files.h"
 #include "services/embedding/faces/kernels.h"
 
 namespace likeness::embedding {

@@ -4,8 +4,8 @@
 
 #include "common/compute/context.h"
 #include "common/errors/status.h"
+#include "common/images/image.h"
 #include "services/embedding/faces/face.h"
-#include "services/embedding/images/image.h"
 
 namespace likeness::embedding {
 

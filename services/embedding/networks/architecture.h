@@ -8,12 +8,12 @@
 #include <memory>
 #include <string_view>
 
-#include "services/embedding/checkpoints/config.h"
-#include "services/embedding/checkpoints/weights.h"
+#include "common/checkpoints/config.h"
+#include "common/checkpoints/weights.h"
+#include "common/ops/device.h"
+#include "common/ops/ops.h"
 #include "services/embedding/networks/load.h"
 #include "services/embedding/networks/recorder.h"
-#include "services/embedding/ops/device.h"
-#include "services/embedding/ops/ops.h"
 
 namespace likeness::embedding {
 

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/checkpoints/clip_layouts.h"
+#include "common/checkpoints/hollow_weights.h"
+#include "common/checkpoints/processors.h"
+#include "common/checkpoints/untrained.h"
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/families.h"
-#include "services/embedding/checkpoints/clip_layouts.h"
-#include "services/embedding/checkpoints/hollow_weights.h"
-#include "services/embedding/checkpoints/processors.h"
-#include "services/embedding/checkpoints/untrained.h"
 #include "services/embedding/networks/architecture.h"
 #include "services/embedding/networks/placed.h"
 #include "services/embedding/networks/presets.h"

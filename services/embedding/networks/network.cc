@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/ops/ops.h"
 #include "services/embedding/networks/recorder.h"
-#include "services/embedding/ops/ops.h"
 
 namespace likeness::embedding {
 namespace {

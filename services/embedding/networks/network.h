@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "common/errors/status.h"
-#include "services/embedding/images/preprocessing.h"
-#include "services/embedding/ops/workspace.h"
+#include "common/images/preprocessing.h"
+#include "common/ops/workspace.h"
 #include "services/embedding/tokenizer/tokenizer.h"
 
 namespace likeness::embedding {

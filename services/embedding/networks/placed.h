@@ -4,8 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "common/ops/device.h"
 #include "services/embedding/networks/network.h"
-#include "services/embedding/ops/device.h"
 
 namespace likeness::embedding {
 

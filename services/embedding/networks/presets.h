@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "services/embedding/checkpoints/config.h"
-#include "services/embedding/checkpoints/tensor_index.h"
+#include "common/checkpoints/config.h"
+#include "common/checkpoints/tensor_index.h"
 
 namespace likeness::embedding {
 

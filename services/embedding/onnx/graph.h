@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "services/embedding/checkpoints/model_files.h"
-#include "services/embedding/ops/workspace.h"
+#include "common/checkpoints/model_files.h"
+#include "common/ops/workspace.h"
 
 namespace Ort {
 struct Session;

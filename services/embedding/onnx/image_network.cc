@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "services/embedding/checkpoints/processors.h"
+#include "common/checkpoints/processors.h"
 #include "services/embedding/onnx/onnx_network.h"
 
 namespace likeness::embedding {

@@ -1,7 +1,7 @@
 // A lab's own network: an ONNX file, whose outputs are the layers.
 #pragma once
 
-#include "services/embedding/checkpoints/model_files.h"
+#include "common/checkpoints/model_files.h"
 #include "services/embedding/networks/load.h"
 
 namespace likeness::embedding {

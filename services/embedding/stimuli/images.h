@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "common/compute/context.h"
+#include "common/images/decode.h"
 #include "likeness/v1/data.pb.h"
 #include "likeness/v1/result.pb.h"
-#include "services/embedding/images/decode.h"
 #include "services/embedding/stimuli/faces.h"
 #include "services/embedding/stimuli/stimuli.h"
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "services/embedding/ops/ops.h"
+#include "common/ops/ops.h"
 #include "services/embedding/training/learner.h"
 
 namespace likeness::embedding {

@@ -6,8 +6,8 @@
 
 #include "common/data/table.h"
 #include "common/errors/wording.h"
+#include "common/ops/ops.h"
 #include "services/embedding/analyses/setup.h"
-#include "services/embedding/ops/ops.h"
 #include "services/embedding/serving/extract.h"
 #include "services/embedding/training/report.h"
 #include "services/embedding/training/trained_model.h"

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/compute/random.h"
-#include "services/embedding/ops/device.h"
+#include "common/ops/device.h"
 
 namespace likeness::embedding {
 

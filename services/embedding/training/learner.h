@@ -8,8 +8,8 @@
 #include <set>
 #include <string>
 
+#include "common/checkpoints/weights.h"
 #include "common/compute/thread_pool.h"
-#include "services/embedding/checkpoints/weights.h"
 #include "services/embedding/networks/load.h"
 
 namespace likeness::embedding {

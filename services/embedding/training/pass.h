@@ -6,8 +6,8 @@
 #include <map>
 #include <string>
 
+#include "common/ops/tape.h"
 #include "services/embedding/networks/network.h"
-#include "services/embedding/ops/tape.h"
 
 namespace likeness::embedding {
 

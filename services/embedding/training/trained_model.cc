@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/checkpoints/safetensors.h"
 #include "common/data/chunks.h"
-#include "services/embedding/checkpoints/safetensors.h"
 
 namespace likeness::embedding {
 namespace {

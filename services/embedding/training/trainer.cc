@@ -9,8 +9,8 @@
 #include <cmath>
 
 #include "common/compute/random.h"
-#include "services/embedding/ops/device.h"
-#include "services/embedding/ops/ops.h"
+#include "common/ops/device.h"
+#include "common/ops/ops.h"
 
 namespace likeness::embedding {
 namespace {

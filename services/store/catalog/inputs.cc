@@ -71,6 +71,7 @@ std::string_view CollectionFor(v1::Content content) {
     case v1::CONTENT_RECORDING:
     case v1::CONTENT_EPOCHS:
     case v1::CONTENT_MAPS:
+    case v1::CONTENT_LATENTS:
       return "arrays";
     case v1::CONTENT_MODEL:
       return "models";

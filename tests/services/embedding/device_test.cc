@@ -1,6 +1,6 @@
 // Every architecture, untrained, on the portable Ops. Expected values: the tuned Ops, which the
 // end-to-end tests hold to PyTorch and NumPy.
-#include "services/embedding/ops/device.h"
+#include "common/ops/device.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <gtest/gtest.h>
@@ -10,9 +10,9 @@
 #include <iostream>
 #include <random>
 
+#include "common/ops/ops.h"
 #include "services/embedding/networks/load.h"
 #include "services/embedding/networks/recorder.h"
-#include "services/embedding/ops/ops.h"
 #include "tests/support/test_context.h"
 
 namespace likeness::embedding {

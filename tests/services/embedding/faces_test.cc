@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <random>
 
+#include "common/ops/ops.h"
 #include "services/embedding/faces/kernels.h"
 #include "services/embedding/faces/suppression.h"
-#include "services/embedding/ops/ops.h"
 #include "tests/services/embedding/every_target.h"
 #include "tests/support/test_context.h"
 

@@ -9,8 +9,8 @@
 #include <random>
 #include <vector>
 
-#include "services/embedding/images/resize.h"
-#include "services/embedding/ops/ops.h"
+#include "common/images/resize.h"
+#include "common/ops/ops.h"
 #include "tests/services/embedding/every_target.h"
 
 namespace likeness::embedding {

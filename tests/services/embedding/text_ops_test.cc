@@ -11,7 +11,7 @@
 #include <random>
 #include <vector>
 
-#include "services/embedding/ops/ops.h"
+#include "common/ops/ops.h"
 #include "tests/services/embedding/every_target.h"
 
 namespace likeness::embedding {

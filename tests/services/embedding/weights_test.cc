@@ -1,10 +1,10 @@
-#include "services/embedding/checkpoints/weights.h"
+#include "common/checkpoints/weights.h"
 
 #include <ATen/ops/arange.h>
 #include <gtest/gtest.h>
 
+#include "common/checkpoints/safetensors.h"
 #include "common/data/chunks.h"
-#include "services/embedding/checkpoints/safetensors.h"
 #include "tests/support/assertions.h"
 #include "tests/support/test_context.h"
 

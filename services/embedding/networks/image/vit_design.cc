@@ -3,9 +3,9 @@
 #include <map>
 #include <regex>
 
+#include "common/checkpoints/clip_layouts.h"
+#include "common/checkpoints/processors.h"
 #include "common/errors/wording.h"
-#include "services/embedding/checkpoints/clip_layouts.h"
-#include "services/embedding/checkpoints/processors.h"
 #include "services/embedding/networks/clip_blocks.h"
 
 namespace likeness::embedding {

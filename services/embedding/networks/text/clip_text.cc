@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "services/embedding/checkpoints/clip_layouts.h"
+#include "common/checkpoints/clip_layouts.h"
 #include "services/embedding/networks/clip_blocks.h"
 #include "services/embedding/networks/text/design.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "services/embedding/checkpoints/clip_layouts.h"
+#include "common/checkpoints/clip_layouts.h"
 
 namespace likeness::embedding {
 

@@ -1,0 +1,38 @@
+// StyleGAN2 (Karras et al. 2020). Tensors are float32. Thread-safe.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <memory>
+
+#include "common/compute/context.h"
+#include "common/errors/status.h"
+#include "likeness/v1/data.pb.h"
+
+namespace likeness::faces {
+
+class Generator {
+ public:
+  virtual ~Generator() = default;
+
+  // The side of its images, and the rows and units of its W+.
+  virtual int64_t side() const = 0;
+  virtual int64_t rows() const = 0;
+  virtual int64_t units() const = 0;
+
+  // From Z to W, both [face, unit].
+  virtual at::Tensor MapToW(const at::Tensor& z) const = 0;
+  // The mean of W, [unit].
+  virtual at::Tensor MeanW() const = 0;
+
+  // From W+ [face, row, unit] to images [face, channel, y, x] of about -1 to 1, with the fixed
+  // noise, in plain ATen: on the process's device, and differentiable.
+  virtual at::Tensor Trace(const at::Tensor& latents) const = 0;
+};
+
+// From a model of the architecture stylegan2, or the decoder within one of e4e. The last few stay
+// loaded.
+absl::StatusOr<std::shared_ptr<const Generator>> LoadGenerator(const v1::Input& model,
+                                                               Context& context);
+
+}  // namespace likeness::faces
