@@ -179,7 +179,7 @@ absl::StatusOr<v1::Result> AlignFaces(const v1::AlignFacesRequest& request, Cont
   RETURN_IF_ERROR(context.ParallelFor(std::ssize(kept), [&](int64_t i, int) {
     context.Advance();
     if (taken[i]->faces == 0) return absl::OkStatus();
-    return images.DecodeUpright(kept[i], request.face_size(), [&](const Image& image) {
+    return images.DecodeUpright(kept[i], aligner->frame.side, [&](const Image& image) {
       ASSIGN_OR_RETURN(const Image face, aligner->Align(image, taken[i]->face, background));
       ASSIGN_OR_RETURN(const std::string png, EncodePng(face));
       ASSIGN_OR_RETURN(*set.mutable_images(i), WriteFile(set.ids(i) + ".png", png, context));

@@ -51,10 +51,12 @@ struct FaceAligner {
   static absl::StatusOr<std::optional<FaceAligner>> For(const Request& request, Context& context) {
     if (request.align() == v1::ALIGNMENT_UNSPECIFIED) return std::nullopt;
     ASSIGN_OR_RETURN(FaceFinder finder, FaceFinder::For(request, context));
-    FaceAligner aligner{std::move(finder),
-                        request.align(),
-                        {request.face_size(), request.margin()},
-                        request.no_face()};
+    const int usual_side = request.align() == v1::ALIGNMENT_FFHQ ? 1024 : 160;
+    FaceAligner aligner{
+        std::move(finder),
+        request.align(),
+        {request.has_face_size() ? request.face_size() : usual_side, request.margin()},
+        request.no_face()};
     RETURN_IF_ERROR(aligner.Check(std::is_same_v<Request, v1::AlignFacesRequest>));
     return aligner;
   }
