@@ -33,6 +33,7 @@ constexpr Family kFamilies[] = {
     {"gpt_neo", "", false, true, kText},
     {"onnx", "onnx", true, true, "its outputs"},
     {"mtcnn", "mtcnn", true, false, "none: it finds faces"},
+    {"face-mapper", "face-mapper", false, false, "none: it turns features into latents"},
 };
 
 }  // namespace

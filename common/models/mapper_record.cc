@@ -37,7 +37,8 @@ absl::StatusOr<v1::MapperRecord> Read(const v1::Model& model, Context& context) 
     return BadInput("It is not a face mapper. Give one that `likeness faces train` made.");
   }
   if (file == nullptr) {
-    return BadInput("It has no config.json. Give the whole folder that the mapper was exported to.");
+    return BadInput(
+        "It has no config.json. Give the whole folder that the mapper was exported to.");
   }
   v1::MapperRecord record;
   if (TotalBytes(file->chunks()) <= kMostDescriptionBytes) {
