@@ -16,7 +16,6 @@ target_compile_options(likeness_statistics_kernels PRIVATE -ftree-vectorize)
 likeness_library(likeness_statistics_shared
   SOURCES analyses/partialling.cc analyses/phrases.cc inference/distributions.cc
           joining/attributes.cc joining/leading_dimensions.cc joining/rdm_inputs.cc
-          joining/stimulus_join.cc
           trials/condition.cc trials/trial_stimuli.cc trials/trials.cc
   DEPS likeness_statistics_kernels likeness_api likeness_names likeness_rdm_options
        absl::flat_hash_map)

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "common/data/array.h"
+#include "common/data/stimulus_join.h"
 #include "services/statistics/joining/leading_dimensions.h"
-#include "services/statistics/joining/stimulus_join.h"
 
 namespace likeness::statistics {
 

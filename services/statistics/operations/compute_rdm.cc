@@ -3,6 +3,7 @@
 
 #include "common/api/commands.h"
 #include "common/data/array.h"
+#include "common/data/stimulus_join.h"
 #include "common/data/table.h"
 #include "common/data/table_builder.h"
 #include "common/errors/wording.h"
@@ -10,7 +11,6 @@
 #include "services/statistics/analyses/phrases.h"
 #include "services/statistics/distances/attribute_distances.h"
 #include "services/statistics/joining/attributes.h"
-#include "services/statistics/joining/stimulus_join.h"
 #include "services/statistics/operations/altered_rdms.h"
 #include "services/statistics/operations/reduction.h"
 #include "services/statistics/operations/set_distances.h"

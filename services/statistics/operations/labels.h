@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "common/data/stimulus_join.h"
 #include "common/errors/status.h"
 #include "likeness/v1/data.pb.h"
-#include "services/statistics/joining/stimulus_join.h"
 #include "services/statistics/trials/trials.h"
 
 namespace likeness::statistics {

@@ -9,7 +9,7 @@
 #include "common/errors/status.h"
 #include "likeness/v1/data.pb.h"
 
-namespace likeness::statistics {
+namespace likeness {
 
 // The stimuli of one input, in its own order.
 struct StimulusAxis {
@@ -37,4 +37,4 @@ struct StimulusJoin {
 absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
                                          bool common_only, bool for_rdm = true);
 
-}  // namespace likeness::statistics
+}  // namespace likeness

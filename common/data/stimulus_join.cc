@@ -1,4 +1,4 @@
-#include "services/statistics/joining/stimulus_join.h"
+#include "common/data/stimulus_join.h"
 
 #include <algorithm>
 #include <numeric>
@@ -10,7 +10,7 @@
 #include "common/data/table.h"
 #include "common/errors/wording.h"
 
-namespace likeness::statistics {
+namespace likeness {
 namespace {
 
 using Places = std::unordered_map<std::string_view, int>;
@@ -135,4 +135,4 @@ absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v
   return join;
 }
 
-}  // namespace likeness::statistics
+}  // namespace likeness
