@@ -10,6 +10,7 @@
 #include "common/jobs/analysis.h"
 #include "likeness/v1/embedding.pb.h"
 #include "services/studies/figures/bar_chart.h"
+#include "services/studies/figures/contact_sheet.h"
 #include "services/studies/figures/figure_columns.h"
 #include "services/studies/figures/heat_map.h"
 #include "services/studies/figures/line_chart.h"
@@ -50,15 +51,12 @@ class FileNames {
   std::set<std::string> taken_;
 };
 
-// Has the embedding service shrink the images that a Scatter is to show, if there are any.
-absl::StatusOr<Thumbnails> ThumbnailsFor(const v1::Scatter& figure, const v1::Result& result,
-                                         Context& context) {
-  if (figure.stimuli_output().empty()) return Thumbnails();
-  ASSIGN_OR_RETURN(const v1::Output* stimuli, OutputNamed(result, figure.stimuli_output()));
-  const int count = stimuli->data().stimulus_set().images_size();
+// A job of the embedding service.
+absl::StatusOr<Thumbnails> Shrunk(const v1::StimulusSet& stimuli, Context& context) {
+  const int count = stimuli.images_size();
   if (count == 0 || count > kMostThumbnails) return Thumbnails();
   v1::MakeThumbnailsRequest request;
-  request.mutable_stimuli()->set_digest(stimuli->digest());
+  *request.mutable_stimuli()->mutable_value()->mutable_stimulus_set() = stimuli;
   request.set_size(count <= 100 ? 160 : count <= 400 ? 80 : 48);
   ASSIGN_OR_RETURN(const std::string operation, context.subjobs().Start(request));
   ASSIGN_OR_RETURN(const v1::Result made, context.subjobs().Wait(operation, "thumbnails"));
@@ -68,6 +66,13 @@ absl::StatusOr<Thumbnails> ThumbnailsFor(const v1::Scatter& figure, const v1::Re
     ASSIGN_OR_RETURN(thumbnails[set.ids(i)], ReadFile(set.images(i), context));
   }
   return thumbnails;
+}
+
+absl::StatusOr<Thumbnails> ThumbnailsFor(const v1::Scatter& figure, const v1::Result& result,
+                                         Context& context) {
+  if (figure.stimuli_output().empty()) return Thumbnails();
+  ASSIGN_OR_RETURN(const v1::Output* stimuli, OutputNamed(result, figure.stimuli_output()));
+  return Shrunk(stimuli->data().stimulus_set(), context);
 }
 
 absl::Status AddChart(const v1::Result& result, const std::string& stem, FileNames& paths,
@@ -100,6 +105,11 @@ absl::Status AddChart(const v1::Result& result, const std::string& stem, FileNam
     ASSIGN_OR_RETURN(const Thumbnails thumbnails, ThumbnailsFor(figure.scatter(), result, context));
     return add(figure.scatter().caption(),
                [&](double width) { return DrawScatter(output, thumbnails, width); });
+  }
+  if (figure.has_contact_sheet()) {
+    const auto shrink = [&](const v1::StimulusSet& set) { return Shrunk(set, context); };
+    ASSIGN_OR_RETURN(const Sheet sheet, ReadSheet(output, result, shrink));
+    return add(sheet.caption, [&](double width) { return DrawSheet(sheet, width); });
   }
   exhibit.caption = figure.listing().caption();
   return absl::OkStatus();
@@ -139,7 +149,7 @@ absl::StatusOr<Section> DrawSection(const Step& step, const v1::Result& result, 
     if (data.has_table()) {
       exhibit.csv_path = paths.New("tables", stem, ".csv");
       RETURN_IF_ERROR(AddChart(result, stem, paths, context, exhibit));
-    } else if (output.figure().has_maps()) {
+    } else if (output.figure().has_maps() || output.figure().has_contact_sheet()) {
       RETURN_IF_ERROR(AddChart(result, stem, paths, context, exhibit));
     } else if (!output.has_figure() && has_figures) {
       continue;  // It is for later steps, as each participant's RDM is.
