@@ -9,7 +9,7 @@ COPY . .
 ARG VARIANT=cpu
 # The cache keeps the pinned environment and the compiler's output between builds.
 RUN --mount=type=cache,target=/root/.cache/likeness-dev \
-    for part in store decoding statistics studies embedding local; do \
+    for part in store decoding statistics studies embedding faces local; do \
       LIKENESS_DEV_VARIANT=$VARIANT ./dev install "/out/$part" "$part" || exit; \
     done
 
@@ -42,6 +42,10 @@ ENTRYPOINT ["likeness-studies"]
 FROM runtime AS embedding
 COPY --from=build /out/embedding /opt/likeness
 ENTRYPOINT ["likeness-embedding"]
+
+FROM runtime AS faces
+COPY --from=build /out/faces /opt/likeness
+ENTRYPOINT ["likeness-faces"]
 
 # Every service in one process, without Redis.
 FROM runtime AS local

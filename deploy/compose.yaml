@@ -80,6 +80,9 @@ services:
   embedding:
     <<: *worker
     build: {context: .., target: embedding}
+  faces:
+    <<: *worker
+    build: {context: .., target: faces}
   statistics:
     <<: *worker
     build: {context: .., target: statistics}

@@ -83,6 +83,7 @@ workerDefaults:
 services:
   decoding: {}
   embedding: {}  # For every model that is not listed below.
+  faces: {}
   statistics:
     replicas: 2
   studies:

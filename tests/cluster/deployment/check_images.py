@@ -61,10 +61,10 @@ class RootedSite(Site):
         return store.mounts["/tmp"] / f"likeness-{user}" / name
 
 
-def test_only_images_that_embed_hold_libtorch(roots):
+def test_only_images_that_run_networks_hold_libtorch(roots):
     for image in IMAGES.values():
         holds = any((roots / image / "opt").rglob("libtorch*"))
-        assert holds == (image in ("embedding", "local"))
+        assert holds == (image in ("embedding", "faces", "local"))
         print(subprocess.check_output(["du", "-sm", roots / image / "opt"], text=True), end="")
 
 

@@ -60,7 +60,7 @@ def test_every_pod_passes_its_probes(site):
 
 def test_study_runs_through_the_gateway(site, tmp_path):
     check_study(tmp_path, site.cli)
-    for name in ("decoding", "embedding", "model-pixels", "statistics", "studies"):
+    for name in ("decoding", "embedding", "faces", "model-pixels", "statistics", "studies"):
         assert site.programs[name].events("task_begun")
 
 

@@ -117,7 +117,7 @@ def test_network_policies_open_only_what_is_needed():
     store, redis, dns = ("store", 7443), ("redis", 6379), ("namespaceSelector", 53)
     metrics, workers = (
         ("namespaceSelector", 9090),
-        ("decoding", "embedding", "statistics", "studies"),
+        ("decoding", "embedding", "faces", "statistics", "studies"),
     )
     ways = dict.fromkeys(workers, ({metrics}, {store, redis, dns})) | {
         "gateway": ({("anywhere", 8443)}, {store, dns}),

@@ -72,7 +72,7 @@ def lose_a_task(cluster):
 def prometheus(tmp_path_factory):
     """It watches a cluster that has run a study, refused a call and lost a worker."""
     folder = tmp_path_factory.mktemp("monitoring")
-    workers = dict.fromkeys(["decoding", "embedding", "statistics", "studies"], 1)
+    workers = dict.fromkeys(["decoding", "embedding", "faces", "statistics", "studies"], 1)
     flags = ["--worker-timeout=2", "--shard-time=1000", "--dedicated-model=pixels"]
     with Cluster(folder / "cluster", *flags, workers=workers) as cluster:
         cluster.add_worker("embedding", "--model=pixels")
@@ -110,7 +110,7 @@ def test_keda_finds_the_backlog_of_services_and_models(prometheus):
     (monitor,) = rendered["ServiceMonitor"].values()
     job = monitor["spec"]["endpoints"][0]["relabelings"][0]["replacement"]
     assert f'job="{job}"' in str(rendered["PrometheusRule"])
-    assert len(rendered["ScaledObject"]) == 5
+    assert len(rendered["ScaledObject"]) == 6
     for scaled in rendered["ScaledObject"].values():
         query = scaled["spec"]["triggers"][0]["metadata"]["query"]
         assert prometheus.query(query.replace(f'job="{job}"', 'job="likeness"')), query
