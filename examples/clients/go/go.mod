@@ -1,0 +1,3 @@
+module example.org/likeness
+
+go 1.19
