@@ -88,13 +88,26 @@ bool IsIdle(const Message& request, const FieldDescriptor& field) {
   return align != nullptr && !request.GetReflection()->HasField(request, align);
 }
 
+// Whether it is an option of the face detector, in a request that brings its own landmarks.
+bool IsReplaced(const Message& request, const FieldDescriptor& field) {
+  constexpr std::string_view kOptions[] = {"detector", "several_faces", "min_face_size",
+                                           "thresholds"};
+  if (std::ranges::count(kOptions, field.name()) == 0) return false;
+  const FieldDescriptor* landmarks = request.GetDescriptor()->FindFieldByName("landmarks");
+  return landmarks != nullptr && request.GetReflection()->HasField(request, landmarks);
+}
+
 absl::Status ApplyRule(Message& request, const FieldDescriptor& field) {
   const auto* reflection = request.GetReflection();
   const bool given = field.is_repeated() ? reflection->FieldSize(request, &field) > 0
                                          : reflection->HasField(request, &field);
   if (IsIdle(request, field)) {
     return given ? BadInput(field.name(),
-                            " has no effect without align. Set that to box or landmarks.")
+                            " has no effect without align. Set that to box, landmarks or ffhq.")
+                 : absl::OkStatus();
+  }
+  if (IsReplaced(request, field)) {
+    return given ? BadInput(field.name(), " has no effect with landmarks, which give the faces.")
                  : absl::OkStatus();
   }
   if (given) return field.is_repeated() ? absl::OkStatus() : CheckValue(request, field);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
+#include "absl/strings/str_join.h"
 #include "common/compute/sharding.h"
 #include "common/data/chunks.h"
 #include "common/data/table.h"
@@ -14,6 +16,7 @@ namespace likeness::embedding {
 namespace {
 
 constexpr int64_t kImagesPerRound = 1024;
+constexpr int64_t kPixelsPerRound = 16 << 20;
 // A Table travels in one message.
 constexpr int64_t kMostRows = 100'000;
 
@@ -93,8 +96,7 @@ v1::Table Tabulate(const std::vector<Row>& rows, const v1::Dimension& stimuli) {
     of_faces(name, "A side of its box, in pixels from the upright image's top left corner.",
              [&](const Row& row) { return row.face.box.*side; });
   }
-  for (int i = 0;
-       const char* name : {"left_eye", "right_eye", "nose", "left_mouth", "right_mouth"}) {
+  for (int i = 0; const char* name : kLandmarkNames) {
     for (const auto& [suffix, axis] : {std::pair{"_x", &Point::x}, {"_y", &Point::y}}) {
       of_faces(absl::StrCat(name, suffix), "A landmark. Left and right are the image's.",
                [&](const Row& row) { return row.face.landmarks[i].*axis; });
@@ -117,6 +119,50 @@ v1::StimulusSet Subset(const v1::Dimension& stimuli, const std::vector<int>& pla
     }
   }
   return set;
+}
+
+// Replaces the image of each of the set's stimuli whose row has a face.
+absl::Status CutOut(const std::vector<const Row*>& rows, StimulusImages& images,
+                    const FaceAligner& aligner, Rgb background, v1::StimulusSet& set,
+                    Context& context) {
+  const int64_t side = aligner.frame.side;
+  std::string computed;  // The size of each PNG file, and then the files.
+  const auto compute = [&](ItemRange range) -> absl::StatusOr<std::string_view> {
+    std::vector<std::string> files(range.size());
+    std::vector<int64_t> sizes(range.size());
+    RETURN_IF_ERROR(context.ParallelFor(range.size(), [&](int64_t i, int) {
+      const Row& row = *rows[range.begin + i];
+      context.Advance();
+      if (row.faces == 0) return absl::OkStatus();
+      return images.DecodeUpright(row.image, side, [&](const Image& image) {
+        ASSIGN_OR_RETURN(const Image face, aligner.Align(image, row.face, background, context));
+        ASSIGN_OR_RETURN(files[i], EncodePng(face));
+        sizes[i] = std::ssize(files[i]);
+        return absl::OkStatus();
+      });
+    }));
+    computed = absl::StrCat(BytesOf<int64_t>(sizes), absl::StrJoin(files, ""));
+    return computed;
+  };
+  const auto collect = [&](ItemRange range, std::string_view bytes) {
+    std::vector<std::string_view> files;
+    int64_t offset = range.size() * sizeof(int64_t);
+    for (const int64_t size : NumbersIn<int64_t>(bytes).first(range.size())) {
+      files.push_back(bytes.substr(std::exchange(offset, offset + size), size));
+    }
+    return context.ParallelFor(range.size(), [&](int64_t i, int) {
+      if (files[i].empty()) return absl::OkStatus();
+      const int at = range.begin + i;
+      ASSIGN_OR_RETURN(*set.mutable_images(at), WriteFile(set.ids(at) + ".png", files[i], context));
+      return absl::OkStatus();
+    });
+  };
+  return RunSharded({.stage = "Aligning faces",
+                     .items = std::ssize(rows),
+                     .most = kPixelsPerRound / (side * side),
+                     .compute = compute,
+                     .collect = collect},
+                    context);
 }
 
 }  // namespace
@@ -175,17 +221,7 @@ absl::StatusOr<v1::Result> AlignFaces(const v1::AlignFacesRequest& request, Cont
   v1::StimulusSet& set = *output.mutable_data()->mutable_stimulus_set();
   set = Subset(images.StimulusDimension(), kept);
   for (const int image : kept) *set.add_images() = images.file(image);
-  context.BeginStage("Aligning faces", std::ssize(kept));
-  RETURN_IF_ERROR(context.ParallelFor(std::ssize(kept), [&](int64_t i, int) {
-    context.Advance();
-    if (taken[i]->faces == 0) return absl::OkStatus();
-    return images.DecodeUpright(kept[i], aligner->frame.side, [&](const Image& image) {
-      ASSIGN_OR_RETURN(const Image face, aligner->Align(image, taken[i]->face, background));
-      ASSIGN_OR_RETURN(const std::string png, EncodePng(face));
-      ASSIGN_OR_RETURN(*set.mutable_images(i), WriteFile(set.ids(i) + ".png", png, context));
-      return absl::OkStatus();
-    });
-  }));
+  RETURN_IF_ERROR(CutOut(taken, images, *aligner, background, set, context));
   images.Report(request.background(), "", result);
   return result;
 }

@@ -23,6 +23,8 @@ struct Point {
 
 // The eyes, the nose and the corners of the mouth. Each pair starts on the image's left.
 using Landmarks = std::array<Point, 5>;
+inline constexpr std::array kLandmarkNames = {"left_eye", "right_eye", "nose", "left_mouth",
+                                              "right_mouth"};
 
 struct Face {
   Box box;

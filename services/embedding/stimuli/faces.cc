@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "common/errors/wording.h"
+#include "services/embedding/faces/ffhq.h"
 
 namespace likeness::embedding {
 namespace {
@@ -47,7 +48,22 @@ absl::StatusOr<FaceFinder> FaceFinder::Make(const v1::Input& detector, int min_f
   return finder;
 }
 
-absl::StatusOr<FoundFaces> FaceFinder::Find(const Image& upright, Context& context) const {
+absl::StatusOr<FaceFinder> FaceFinder::FromTable(const v1::AlignFacesRequest& request) {
+  absl::StatusOr<StoredFaces> stored =
+      StoredFaces::Read(request.landmarks(), request.stimuli().value().stimulus_set(),
+                        request.align() == v1::ALIGNMENT_BOX);
+  RETURN_IF_ERROR(AtField("landmarks", Within(request.landmarks().label(), stored.status())));
+  FaceFinder finder;
+  finder.stored_ = *std::move(stored);
+  return finder;
+}
+
+absl::StatusOr<FoundFaces> FaceFinder::Find(const std::string& id, const Image& upright,
+                                            Context& context) const {
+  if (stored_) {
+    ASSIGN_OR_RETURN(const Face* face, stored_->Find(id, upright.size()));
+    return face ? FoundFaces{{*face}, 0} : FoundFaces();
+  }
   FoundFaces found;
   ASSIGN_OR_RETURN(found.faces, detector_.Detect(upright, options_, context));
   if (found.faces.empty() || (found.faces.size() > 1 && Choice().empty())) return found;
@@ -57,6 +73,7 @@ absl::StatusOr<FoundFaces> FaceFinder::Find(const Image& upright, Context& conte
 }
 
 std::string FaceFinder::Methods() const {
+  if (stored_) return stored_->methods();
   return absl::StrCat("Faces were detected by MTCNN (Zhang et al., 2016; least face size ",
                       options_.min_face_size, " pixels, pyramid factor ", kPyramidFactor,
                       ", thresholds ", absl::StrJoin(options_.thresholds, ", "), ")",
@@ -81,23 +98,36 @@ std::string_view FaceFinder::Choice() const {
   }
 }
 
-absl::Status FaceAligner::Check(bool may_skip) const {
+absl::Status FaceAligner::Check() const {
   if (frame.margin >= frame.side) {
     return AtField("margin", BadInput("The margin is a part of face_size, so it must be below ",
                                       frame.side, "."));
+  }
+  if (frame.margin > 0 && alignment == v1::ALIGNMENT_FFHQ) {
+    return AtField("margin", BadInput("FFHQ's frame is fixed, so it takes no margin."));
   }
   if (no_face != v1::NO_FACE_SKIP || may_skip) return absl::OkStatus();
   return AtField("no_face", BadInput("Only the job `align` can leave images out. Run it first, "
                                      "and use the stimuli that it makes."));
 }
 
-absl::StatusOr<Image> FaceAligner::Align(const Image& upright, const Face& face,
-                                         Rgb background) const {
+absl::StatusOr<Image> FaceAligner::Align(const Image& upright, const Face& face, Rgb background,
+                                         Context& context) const {
+  if (alignment == v1::ALIGNMENT_FFHQ) {
+    return FrameAsFfhq(upright, face.landmarks, frame.side, context);
+  }
   if (alignment == v1::ALIGNMENT_BOX) return CropToBox(upright, face.box, frame);
   return WarpToTemplate(upright, face.landmarks, frame, background);
 }
 
 std::string FaceAligner::Methods() const {
+  if (alignment == v1::ALIGNMENT_FFHQ) {
+    return absl::StrCat(finder.Methods(),
+                        " Each head was framed by its eyes and mouth as in FFHQ (Karras et al., "
+                        "2019), in an image of ",
+                        frame.side, " × ", frame.side,
+                        " pixels; beyond its edges, the photo was mirrored, blurred and faded.");
+  }
   return absl::StrCat(
       finder.Methods(),
       alignment == v1::ALIGNMENT_BOX

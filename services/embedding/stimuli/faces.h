@@ -9,6 +9,7 @@
 #include "likeness/v1/detection.pb.h"
 #include "services/embedding/faces/alignment.h"
 #include "services/embedding/faces/detector.h"
+#include "services/embedding/stimuli/stored_faces.h"
 
 namespace likeness::embedding {
 
@@ -23,11 +24,16 @@ class FaceFinder {
   // From any request with these fields, whose defaults have been filled in.
   template <typename Request>
   static absl::StatusOr<FaceFinder> For(const Request& request, Context& context) {
+    if constexpr (requires { request.landmarks(); }) {
+      if (request.has_landmarks()) return FromTable(request);
+    }
     return Make(request.detector(), request.min_face_size(), request.thresholds(),
                 request.several_faces(), context);
   }
 
-  absl::StatusOr<FoundFaces> Find(const Image& upright, Context& context) const;
+  absl::StatusOr<FoundFaces> Find(const std::string& id, const Image& upright,
+                                  Context& context) const;
+  bool reads_table() const { return stored_.has_value(); }
 
   // A sentence for a methods section.
   std::string Methods() const;
@@ -38,7 +44,9 @@ class FaceFinder {
   static absl::StatusOr<FaceFinder> Make(const v1::Input& detector, int min_face_size,
                                          std::span<const double> thresholds, v1::FaceChoice choice,
                                          Context& context);
+  static absl::StatusOr<FaceFinder> FromTable(const v1::AlignFacesRequest& request);
 
+  std::optional<StoredFaces> stored_;  // In place of the rest.
   FaceDetector detector_;
   DetectionOptions options_;
   v1::FaceChoice choice_ = v1::FACE_CHOICE_LARGEST;
@@ -56,17 +64,19 @@ struct FaceAligner {
         std::move(finder),
         request.align(),
         {request.has_face_size() ? request.face_size() : usual_side, request.margin()},
-        request.no_face()};
-    RETURN_IF_ERROR(aligner.Check(std::is_same_v<Request, v1::AlignFacesRequest>));
+        request.no_face(),
+        std::is_same_v<Request, v1::AlignFacesRequest>};
+    RETURN_IF_ERROR(aligner.Check());
     return aligner;
   }
 
-  absl::Status Check(bool may_skip) const;
+  absl::Status Check() const;
   // Whether an image with so many faces fails the job.
   bool Refuses(size_t faces) const {
     return faces == 0 ? no_face == v1::NO_FACE_REFUSE : faces > 1 && finder.Choice().empty();
   }
-  absl::StatusOr<Image> Align(const Image& upright, const Face& face, Rgb background) const;
+  absl::StatusOr<Image> Align(const Image& upright, const Face& face, Rgb background,
+                              Context& context) const;
   // Sentences for a methods section.
   std::string Methods() const;
 
@@ -74,6 +84,7 @@ struct FaceAligner {
   v1::Alignment alignment;
   FaceFrame frame;
   v1::NoFace no_face;
+  bool may_skip;  // The job can leave images out.
 };
 
 }  // namespace likeness::embedding

@@ -21,6 +21,11 @@ std::string Counted(const std::vector<std::string>& names) {
   return absl::StrCat(names.size(), " images (", QuotedList(names, kMostNamed), ")");
 }
 
+std::string NoFaceIn(const FaceFinder& finder, const std::vector<std::string>& names) {
+  return (finder.reads_table() ? "The landmarks have no face for " : "No face was found in ") +
+         Counted(names);
+}
+
 }  // namespace
 
 absl::Status RequireImages(const v1::Input& stimuli) {
@@ -100,7 +105,7 @@ absl::Status StimulusImages::PrepareBriefly(int64_t index, const Network::Outlin
     ASSIGN_OR_RETURN(const Chosen chosen, ChooseFace(index, image));
     refused = aligner_->Refuses(chosen.faces);
     if (!chosen.face) return prepare(image);
-    ASSIGN_OR_RETURN(const Image face, aligner_->Align(image, *chosen.face, background_));
+    ASSIGN_OR_RETURN(const Image face, aligner_->Align(image, *chosen.face, background_, context_));
     return prepare(face);
   }));
   return refused ? Refusal() : absl::OkStatus();
@@ -151,7 +156,7 @@ absl::StatusOr<FoundFaces> StimulusImages::FindFaces(int64_t index, const FaceFi
 
 absl::StatusOr<FoundFaces> StimulusImages::CountFaces(int64_t index, const Image& upright,
                                                       const FaceFinder& finder) {
-  ASSIGN_OR_RETURN(FoundFaces found, finder.Find(upright, context_));
+  ASSIGN_OR_RETURN(FoundFaces found, finder.Find(set_.ids(order_[index]), upright, context_));
   const std::lock_guard lock(mutex_);
   traits_[index].faces = std::min<size_t>(found.faces.size(), UINT16_MAX);
   return found;
@@ -182,9 +187,10 @@ absl::Status StimulusImages::CheckFaces() const {
   std::vector<std::string> faults;
   if (const auto names = NamesWhere(HasNoFace); !names.empty() && aligner_->Refuses(0)) {
     faults.push_back(absl::StrCat(
-        "No face was found in ", Counted(names),
-        ". Take such images out, lower the option `thresholds` or `min_face_size`, or set "
-        "`no_face` to whole-image."));
+        NoFaceIn(aligner_->finder, names), ". Take such images out, ",
+        aligner_->finder.reads_table() ? "add their rows"
+                                       : "lower the option `thresholds` or `min_face_size`",
+        ", or set `no_face` to ", aligner_->may_skip ? "skip or " : "", "whole-image."));
   }
   if (const auto names = NamesWhere(HasSeveralFaces); !names.empty() && aligner_->Refuses(2)) {
     faults.push_back(absl::StrCat(
@@ -224,7 +230,7 @@ void StimulusImages::Report(std::string_view background, std::string_view prepar
 void StimulusImages::NoteFaces(const FaceFinder& finder, std::string_view fate,
                                v1::Result& result) const {
   if (const auto names = NamesWhere(HasNoFace); !names.empty()) {
-    result.add_notes(absl::StrCat("No face was found in ", Counted(names), fate, "."));
+    result.add_notes(absl::StrCat(NoFaceIn(finder, names), fate, "."));
   }
   if (const auto names = NamesWhere(HasSeveralFaces); !names.empty()) {
     result.add_notes(absl::StrCat("Several faces were found in ", Counted(names), ", and ",
