@@ -135,7 +135,9 @@ void TransformInput(FeatureMap input, const TileBlock& block) {
 }
 
 template <int kSide, bool kPools>
-void TransformOutputTiles(const TileBlock& block, const float* bias, bool adds, FeatureMap output) {
+void TransformOutputTiles(const TileBlock& block, const float* bias, TileEnd end,
+                          FeatureMap output) {
+  const bool adds = end == TileEnd::kAdded, linear = end == TileEnd::kLinear;
   constexpr int kKept = kPools ? kSide / 2 : kSide;
   const int64_t stride = block.point_stride;
   std::vector<float> discarded(output.channels);
@@ -158,7 +160,7 @@ void TransformOutputTiles(const TileBlock& block, const float* bias, bool adds, 
         }
         value += offset;
         if (adds) value += hn::LoadU(d, pixels[i] + c);
-        hn::StoreU(hn::ZeroIfNegative(value), d, pixels[i] + c);
+        hn::StoreU(linear ? value : hn::ZeroIfNegative(value), d, pixels[i] + c);
       }
     }
   }
@@ -168,8 +170,7 @@ void TransformOutput(const TileBlock& block, const float* bias, TileEnd end, Fea
   constexpr decltype(&TransformOutputTiles<2, false>) kForms[2][2] = {
       {TransformOutputTiles<2, false>, TransformOutputTiles<2, true>},
       {TransformOutputTiles<4, false>, TransformOutputTiles<4, true>}};
-  kForms[block.tiling.side == 4][end == TileEnd::kPooled](block, bias, end == TileEnd::kAdded,
-                                                          output);
+  kForms[block.tiling.side == 4][end == TileEnd::kPooled](block, bias, end, output);
 }
 
 }  // namespace

@@ -42,11 +42,12 @@ struct TileBlock {
   int64_t point_stride;
 };
 
-// What is done with a tile besides adding the bias and applying ReLU.
+// What is done with a tile besides adding the bias and, but for the last, applying ReLU.
 enum class TileEnd {
   kStored,
   kAdded,   // Before ReLU, to what the output holds.
   kPooled,  // To the largest of each 2 × 2, in an output of half the size.
+  kLinear,
 };
 
 // From [kernel, kernel, count] to [point, count], with points `point_stride` apart.

@@ -5,7 +5,7 @@
 
 namespace likeness {
 
-// True if a convolution that ends in ReLU can go Winograd's way, and gains by it.
+// True if a convolution can go Winograd's way, and gains by it.
 bool SuitsWinograd(const Affine& kernel, at::IntArrayRef input, Sweep sweep);
 
 // Takes any number of images.
