@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/checkpoints/archives.h"
+#include "common/checkpoints/safetensors.h"
 #include "common/checkpoints/state_dict.h"
 #include "common/errors/wording.h"
 
@@ -66,7 +67,10 @@ absl::Status OtherArchive(std::string_view kind) {
                   "give the checkpoint that is in it.");
 }
 
-absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file) {
+// Sees all that was pickled.
+using Look = absl::FunctionRef<void(const Pickled& root)>;
+
+absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, Look look) {
   ASSIGN_OR_RETURN(const auto entries, ReadZipDirectory(file));
   const auto pickle = std::ranges::find_if(entries, [](const auto& entry) {
     return entry.first.ends_with("/data.pkl") && std::ranges::count(entry.first, '/') == 1;
@@ -89,6 +93,7 @@ absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file) {
   Unpickler unpickler;
   ASSIGN_OR_RETURN(const Pickled* root, unpickler.Read(in));
   if (in.position() > extent.offset + extent.bytes) return Damaged("its pickle has no end");
+  look(*root);
   return IndexOf(*root, ViewOf, [&](const std::string& key) { return locate("data/" + key); });
 }
 
@@ -100,7 +105,7 @@ Extent SkipStorage(Cursor& in, const ValueType& type) {
   return {offset, in.position() - offset};
 }
 
-absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file) {
+absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, Look look) {
   constexpr int64_t kMagicLowBits = static_cast<int64_t>(0xa86a20f9469cfc6c);
   Cursor in(file);
   Unpickler unpickler;
@@ -114,6 +119,7 @@ absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file) {
   RETURN_IF_ERROR(unpickler.Read(in).status());  // The machine. Values are little-endian on any.
   ASSIGN_OR_RETURN(const Pickled* root, unpickler.Read(in));
   ASSIGN_OR_RETURN(const Pickled* keys, unpickler.Read(in));
+  look(*root);
 
   std::map<std::string, const Pickled*> ids;
   for (const Pickled* reference : unpickler.references()) {
@@ -204,14 +210,39 @@ class TarForm {
   std::map<std::string, TensorView> views_;
 };
 
+template <auto kForm>
+absl::StatusOr<TensorIndex> TensorsOf(const ByteSource& file) {
+  return kForm(file, [](const Pickled&) {});
+}
+
 }  // namespace
 
 PyTorchReader* PyTorchReaderFor(std::string_view start) {
-  if (start.starts_with("PK\3\4")) return ReadZipForm;
+  if (start.starts_with("PK\3\4")) return TensorsOf<ReadZipForm>;
   if (start.size() >= 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
-    return ReadLegacyForm;
+    return TensorsOf<ReadLegacyForm>;
   }
   return start.size() >= 262 && start.substr(257, 5) == "ustar" ? TarForm::Read : nullptr;
+}
+
+absl::StatusOr<std::map<std::string, std::string>> ReadTrainingOptions(const ByteSource& file) {
+  std::map<std::string, std::string> options;
+  const auto look = [&](const Pickled& root) {
+    const Pickled* opts = root.Find("opts");
+    if (opts != nullptr && opts->state != nullptr) opts = opts->state;  // An argparse.Namespace.
+    if (opts == nullptr || opts->kind != Pickled::kDict) return;
+    for (size_t i = 0; i < opts->items.size(); i += 2) {
+      const Pickled& value = (*opts)[i + 1];
+      if (value.kind != Pickled::kText && value.kind != Pickled::kInteger) continue;
+      options[KeyOf((*opts)[i])] = KeyOf(value);
+    }
+  };
+  std::string start(std::min<int64_t>(file.size, 512), '\0');
+  RETURN_IF_ERROR(file.read(0, start));
+  PyTorchReader* const reader = StartsLikeSafetensors(start) ? nullptr : PyTorchReaderFor(start);
+  if (reader == TensorsOf<ReadZipForm>) RETURN_IF_ERROR(ReadZipForm(file, look).status());
+  if (reader == TensorsOf<ReadLegacyForm>) RETURN_IF_ERROR(ReadLegacyForm(file, look).status());
+  return options;
 }
 
 }  // namespace likeness
