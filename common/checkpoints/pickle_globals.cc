@@ -60,6 +60,12 @@ absl::StatusOr<std::string> AllowGlobal(std::string_view module, std::string_vie
     return BadInput("It holds sparse, quantised or other special tensors (", Quoted(global),
                     "). Save the weights as ordinary tensors of floats.");
   }
+  if (module.starts_with("dnnlib.") || module == "torch_utils.persistence") {
+    return BadInput(
+        "It is a pickle of NVIDIA's StyleGAN, which holds code, and Likeness never runs that. "
+        "Convert a StyleGAN2 to the layout of rosinality's stylegan2-pytorch, whose "
+        "convert_weight.py does so for those from TensorFlow.");
+  }
   return HoldsCode("names " + Quoted(global));
 }
 

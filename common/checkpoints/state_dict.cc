@@ -89,11 +89,18 @@ std::optional<std::vector<int64_t>> Integers(const Pickled& value) {
   return integers;
 }
 
+// A GAN's training saves its averaged generator beside the raw one and the discriminator, and e4e's
+// saves its network beside a discriminator of latents.
+const Pickled& PartInUse(const Pickled& root) {
+  const Pickled* part = root.Find(root.Find("opts") != nullptr ? "state_dict" : "g_ema");
+  return part != nullptr && part->kind == Pickled::kDict ? *part : root;
+}
+
 }  // namespace
 
 absl::StatusOr<std::map<std::string, const Pickled*>> FindStateDict(const Pickled& root) {
   Search search;
-  search.Visit(root, "", 0);
+  search.Visit(PartInUse(root), "", 0);
   if (search.paths.size() > 1) {
     return BadInput("It holds several state dicts: ", QuotedList(search.paths),
                     ". Save the one that you mean alone, with torch.save(checkpoint[KEY], FILE).");
@@ -107,9 +114,15 @@ absl::StatusOr<std::map<std::string, const Pickled*>> FindStateDict(const Pickle
     const Pickled& value = DataOf(dict[i + 1]);
     if (IsTensor(value)) tensors[KeyOf(dict[i])] = &value;
   }
-  if (!tensors.empty()) return tensors;
-  return BadInput(
-      "It holds no state dict of tensors. Save one with torch.save(model.state_dict(), FILE).");
+  if (tensors.empty()) {
+    return BadInput(
+        "It holds no state dict of tensors. Save one with torch.save(model.state_dict(), FILE).");
+  }
+  // A generator's mean latent lies beside its state dict.
+  if (const Pickled* mean = root.Find("latent_avg"); mean != nullptr && IsTensor(DataOf(*mean))) {
+    tensors["latent_avg"] = &DataOf(*mean);
+  }
+  return tensors;
 }
 
 absl::StatusOr<TensorView> ViewOf(const Pickled& tensor) {

@@ -33,6 +33,8 @@ constexpr Family kFamilies[] = {
     {"gpt_neo", "", false, true, kText},
     {"onnx", "onnx", true, true, "its outputs"},
     {"mtcnn", "mtcnn", true, false, "none: it finds faces"},
+    {"stylegan2", "stylegan2", false, false, "none: it draws faces"},
+    {"e4e", "e4e", false, false, "none: it turns faces into latents, and back"},
     {"face-mapper", "face-mapper", false, false, "none: it turns features into latents"},
 };
 
@@ -75,6 +77,10 @@ absl::StatusOr<NetworkType> TypeOfModel(const v1::Model& model, ChunkStore& chun
   std::string text(std::min(reader.size(), kMostDescriptionBytes), '\0');
   RETURN_IF_ERROR(reader.Read(0, text));
   return TypeIn(text);
+}
+
+bool IsGenerator(const v1::Model& model) {
+  return model.architecture() == "stylegan2" || model.architecture() == "e4e";
 }
 
 absl::StatusOr<Family> FamilyOf(const v1::Model& model, ChunkStore& chunks) {

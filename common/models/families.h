@@ -38,6 +38,8 @@ NetworkType TypeIn(std::string_view configuration);
 const v1::File* ConfigurationOf(const v1::Model& model);
 // By the model's architecture, or else its configuration, which are all that is read.
 absl::StatusOr<NetworkType> TypeOfModel(const v1::Model& model, ChunkStore& chunks);
+// True if it was added as a StyleGAN2, or as an e4e, which holds one.
+bool IsGenerator(const v1::Model& model);
 // Of a family that takes both images and texts, it takes those that it has the files for.
 absl::StatusOr<Family> FamilyOf(const v1::Model& model, ChunkStore& chunks);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "common/data/digest.h"
 #include "common/errors/wording.h"
+#include "common/models/families.h"
 
 namespace likeness {
 namespace {
@@ -41,7 +42,9 @@ std::string Fingerprint(const v1::Model& model, std::optional<int64_t> untrained
   std::ranges::sort(files);
   // The pixel model has nothing but its name.
   const bool bare = files.empty() && model.architecture().empty();
-  return DigestOf(absl::StrCat(bare ? model.source() : model.architecture(), "\n",
+  // A generator's file is the same generator, whether it was added first or not.
+  const std::string architecture = IsGenerator(model) ? "" : model.architecture();
+  return DigestOf(absl::StrCat(bare ? model.source() : architecture, "\n",
                                untrained_seed ? absl::StrCat(*untrained_seed) : "", "\n",
                                absl::StrJoin(files, "\n")));
 }

@@ -17,9 +17,8 @@ using Vector = hn::Vec<decltype(d)>;
 
 // A block of sums that fills the registers: 32 of them with AVX-512, and otherwise 16.
 constexpr int kMostRows = 6;
-constexpr int kVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int kMostVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 constexpr int kLanes = hn::MaxLanes(d);
-constexpr int kBlockColumns = kVectors * kLanes;
 
 // Where the weights that are needed next begin, and how many bytes to go on at each step.
 struct Lookahead {
@@ -27,7 +26,7 @@ struct Lookahead {
   int64_t step;
 };
 
-template <int kRows>
+template <int kRows, int kVectors>
 void MultiplyBlock(const float* left, int64_t left_step, int64_t depth, const float* panel,
                    float* out, int64_t columns, bool adds, Lookahead ahead) {
   Vector sums[kRows * kVectors];
@@ -57,28 +56,37 @@ void MultiplyBlock(const float* left, int64_t left_step, int64_t depth, const fl
   }
 }
 
-void Multiply(const PanelProduct& product) {
+// For the first `width` columns of the panel that starts at column `first`.
+template <int kVectors>
+void MultiplyPanel(const PanelProduct& product, int64_t first, int64_t width) {
   const auto [left, rows, depth, panels, columns, out, adds, left_step] = product;
-  constexpr decltype(&MultiplyBlock<1>) kByRows[kMostRows] = {MultiplyBlock<1>, MultiplyBlock<2>,
-                                                              MultiplyBlock<3>, MultiplyBlock<4>,
-                                                              MultiplyBlock<5>, MultiplyBlock<6>};
+  constexpr int kBlockColumns = kVectors * kLanes;
+  constexpr decltype(&MultiplyBlock<1, kVectors>) kByRows[kMostRows] = {
+      MultiplyBlock<1, kVectors>, MultiplyBlock<2, kVectors>, MultiplyBlock<3, kVectors>,
+      MultiplyBlock<4, kVectors>, MultiplyBlock<5, kVectors>, MultiplyBlock<6, kVectors>};
   const int64_t groups = (rows + kMostRows - 1) / kMostRows;
   // The blocks of one panel share the fetching of the next.
-  const int64_t blocks = groups * (kPanelColumns / kBlockColumns);
+  const int64_t blocks = groups * (width / kBlockColumns);
   const int64_t step = (kPanelColumns * sizeof(float) + blocks - 1) / blocks;
-  for (int64_t first = 0; first < columns; first += kPanelColumns) {
-    const float* const panel = panels + first * depth;
-    Lookahead ahead{reinterpret_cast<uintptr_t>(panel + kPanelColumns * depth), step};
-    for (int64_t column = 0; column < kPanelColumns; column += kBlockColumns) {
-      for (int64_t group = 0, row = 0; group < groups; ++group) {
-        const int64_t count = rows / groups + (group < rows % groups ? 1 : 0);
-        kByRows[count - 1](left + row * left_step, left_step, depth, panel + column,
-                           out + row * columns + first + column, columns, adds, ahead);
-        ahead.address += step * depth;
-        row += count;
-      }
+  const float* const panel = panels + first * depth;
+  Lookahead ahead{reinterpret_cast<uintptr_t>(panel + kPanelColumns * depth), step};
+  for (int64_t column = 0; column < width; column += kBlockColumns) {
+    for (int64_t group = 0, row = 0; group < groups; ++group) {
+      const int64_t count = rows / groups + (group < rows % groups ? 1 : 0);
+      kByRows[count - 1](left + row * left_step, left_step, depth, panel + column,
+                         out + row * columns + first + column, columns, adds, ahead);
+      ahead.address += step * depth;
+      row += count;
     }
   }
+}
+
+void Multiply(const PanelProduct& product) {
+  int64_t first = 0;
+  for (; first + kPanelColumns <= product.columns; first += kPanelColumns) {
+    MultiplyPanel<kMostVectors>(product, first, kPanelColumns);
+  }
+  if (first < product.columns) MultiplyPanel<2>(product, first, kPanelColumns / 2);
 }
 
 }  // namespace

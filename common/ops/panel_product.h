@@ -13,7 +13,7 @@ inline constexpr int64_t kPanelColumns = 64;
 // One panel, from `count` rows of a weight [output, input] that lie `stride` apart.
 void PackPanel(const float* rows, int64_t stride, int64_t count, int64_t depth, float* panel);
 
-// out[rows, columns] = left[rows, depth] × panels.
+// out[rows, columns] = left[rows, depth] × panels. The columns may end halfway through a panel.
 struct PanelProduct {
   const float* left;
   int64_t rows;

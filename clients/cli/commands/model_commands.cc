@@ -25,7 +25,9 @@ absl::StatusOr<Models> ListModels(Connection& connection) {
 
 std::string KindOf(const v1::ListedModel& model) {
   if (model.takes_images()) return model.takes_texts() ? "images, texts" : "images";
-  return model.takes_texts() ? "texts" : "unknown";
+  if (model.takes_texts()) return "texts";
+  // Only the networks that generate faces are known, and yet embed nothing.
+  return model.layers().empty() ? "unknown" : "faces";
 }
 
 std::string PlaceOf(const v1::ListedModel& model) {

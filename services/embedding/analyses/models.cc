@@ -5,6 +5,7 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "common/checkpoints/face_checkpoints.h"
 #include "common/checkpoints/processors.h"
 #include "common/data/chunks.h"
 #include "common/data/table.h"
@@ -72,26 +73,42 @@ std::string AbsentHead(const Outlines& outlines) {
                       Quoted(outline.head_layer), ".");
 }
 
+v1::Result AsResult(const v1::Model& model, std::string_view architecture) {
+  v1::Result result;
+  v1::Output& output = *result.add_outputs();
+  output.set_title("Model");
+  *output.mutable_data()->mutable_model() = model;
+  result.set_methods(absl::StrCat("The weights of ", model.source(), " (", architecture,
+                                  model.revision().empty() ? "" : ", revision " + model.revision(),
+                                  model.licence().empty() ? "" : ", licence " + model.licence(),
+                                  ") were checked against their architecture."));
+  return result;
+}
+
+absl::StatusOr<v1::Result> CheckedGenerator(const v1::Input& input, const v1::Model& model,
+                                            Context& context) {
+  const absl::StatusOr<FaceCheckpoint> checkpoint = CheckFaceCheckpoint(model, context);
+  RETURN_IF_ERROR(AboutModel(input, checkpoint.status()));
+  v1::Result result = AsResult(model, checkpoint->architecture);
+  result.set_finding(checkpoint->finding);
+  result.mutable_notes()->Add(checkpoint->notes.begin(), checkpoint->notes.end());
+  return result;
+}
+
 // Gives the model as a result, if all of its weights are fit to run.
 absl::StatusOr<v1::Result> Checked(const v1::Input& input, const v1::Model& model,
                                    ModelCache& models, Context& context) {
   if (!IsPixelModel(model)) RETURN_IF_ERROR(AboutModel(input, RequireWeights(model)));
+  if (IsGenerator(model)) return CheckedGenerator(input, model, context);
   if (model.architecture() == "mtcnn") {
     RETURN_IF_ERROR(AboutModel(input, FaceDetector::Load(model, context).status()));
   }
   const auto build = [&](Modality modality) { return models.Get(model, {modality}, context); };
   const absl::StatusOr<Outlines> outlines = OutlinesOf(model, build, context);
   RETURN_IF_ERROR(AboutModel(input, outlines.status()));
-  v1::Result result;
-  v1::Output& output = *result.add_outputs();
-  output.set_title("Model");
-  *output.mutable_data()->mutable_model() = model;
   const std::string architecture =
       outlines->empty() ? "MTCNN" : outlines->begin()->second.architecture;
-  result.set_methods(absl::StrCat("The weights of ", model.source(), " (", architecture,
-                                  model.revision().empty() ? "" : ", revision " + model.revision(),
-                                  model.licence().empty() ? "" : ", licence " + model.licence(),
-                                  ") were checked against their architecture."));
+  v1::Result result = AsResult(model, architecture);
   result.set_finding(absl::StrCat("It loads as ", architecture, ".", AbsentHead(*outlines),
                                   outlines->empty() ? "" : " ", Preparation(*outlines)));
   return result;

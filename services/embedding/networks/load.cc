@@ -124,6 +124,9 @@ absl::StatusOr<Blueprint> ReadBlueprint(const v1::Model& model, const LoadOption
   if (model.architecture() == "mtcnn") {
     return BadInput("It finds faces, and has no layers to embed. See `likeness detect --help`.");
   }
+  if (IsGenerator(model)) {
+    return BadInput("It generates faces, and has no layers to embed. See `likeness faces --help`.");
+  }
   const bool is_preset = !model.architecture().empty();
   if (!is_preset && ConfigurationOf(model) == nullptr) {
     return BadInput(

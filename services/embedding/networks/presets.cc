@@ -134,6 +134,7 @@ absl::StatusOr<Config> PresetConfig(std::string_view architecture) {
     return Config::Parse(name,
                          absl::StrCat(R"({"model_cfg": {"quick_gelu": true, )", options, "}}"));
   }
+  names.insert(names.end(), {"stylegan2", "e4e"});  // These need no configuration.
   return BadInput("No architecture is called ", Quoted(architecture), ".",
                   DidYouMean(architecture, names), " They are ", QuotedList(names, names.size()),
                   ".");

@@ -32,6 +32,7 @@ constexpr Importer kImporters[] = {
     {v1::CONTENT_RECORDING, "Recording", ImportRecording},
     {v1::CONTENT_EPOCHS, "Epochs", ImportEpochs},
     {v1::CONTENT_MAPS, "Maps", ImportMaps},
+    {v1::CONTENT_LATENTS, "Latents", ImportLatents},
 };
 
 // Options that any other content would pass over in silence.

@@ -61,6 +61,7 @@ class Importing {
 absl::StatusOr<v1::Data> ImportStimuli(Importing& importing);
 absl::StatusOr<v1::Data> ImportTable(Importing& importing);
 absl::StatusOr<v1::Data> ImportFeatures(Importing& importing);
+absl::StatusOr<v1::Data> ImportLatents(Importing& importing);
 absl::StatusOr<v1::Data> ImportRdms(Importing& importing);
 absl::StatusOr<v1::Data> ImportModel(Importing& importing);
 absl::StatusOr<v1::Data> ImportArrangements(Importing& importing);

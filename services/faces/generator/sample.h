@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/compute/context.h"
+#include "common/errors/status.h"
+#include "likeness/v1/result.pb.h"
+#include "likeness/v1/synthesis.pb.h"
+
+namespace likeness::faces {
+
+absl::StatusOr<v1::Result> SampleLatents(const v1::SampleLatentsRequest& request, Context& context);
+
+}  // namespace likeness::faces
