@@ -133,7 +133,6 @@ absl::StatusOr<EncoderLayout> ReadEncoderLayout(const ModelFiles& files, Weights
         stored == std::vector{layout.units} || stored == std::vector<int64_t>{1, layout.units};
     layout.shapes["latent_avg"] = one_row ? *stored : std::vector{layout.rows, layout.units};
   }
-  layout.has_decoder = weights.Has("decoder.input.input");
   for (const auto& [name, shape] : layout.shapes) {
     if (weights.Shape(name) != shape) return weights.Read(name, shape).status();  // It says how.
   }

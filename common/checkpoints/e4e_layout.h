@@ -32,7 +32,6 @@ struct EncoderLayout {
   int64_t units;
   bool has_deltas;  // Each later row is an offset from the first.
   bool has_mean;    // All rows are offsets from "latent_avg".
-  bool has_decoder;
   std::map<std::string, std::vector<int64_t>> shapes;  // Of every tensor that the encoder needs.
 };
 

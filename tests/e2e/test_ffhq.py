@@ -60,10 +60,10 @@ def photos(tmp_path_factory):
 def test_heads_are_framed_as_by_pillow_and_scipy(server, tmp_path):
     rng, paths, faces = np.random.default_rng(1), [], []
     for index in range(24):
-        size = rng.integers(20, 400, 2)
+        size = rng.integers(20, 200, 2) + index % 2 * 200
         paths.append(tmp_path / f"{index}.png")
         draw_photo(rng, *size).save(paths[-1])
-        distance = min(size) * rng.uniform(0.03, 0.4) + 2
+        distance = min(size) * rng.uniform(0.2, 0.6) ** 2 + 1
         face = placed(*size * rng.uniform(0.3, 0.7, 2), distance, rng.uniform(-50, 50))
         faces.append((face + rng.normal(0, distance / 10, (5, 2))).astype(np.float32))
     ids = [path.stem for path in paths]

@@ -121,8 +121,8 @@ def random_encoder(seed=0, **sizes):
 
 
 def checkpoint_of(encoder, generator, latent_avg, **opts):
-    """As training saves it. Without a generator, it holds no decoder."""
-    parts = {"encoder": encoder} | ({"decoder": generator} if generator else {})
+    """As training saves it."""
+    parts = {"encoder": encoder, "decoder": generator}
     usual = {"encoder_type": "Encoder4Editing", "start_from_latent_avg": True, "lr": 1e-4}
     state = nn.ModuleDict(parts).state_dict()
     return {"state_dict": state, "opts": usual | opts, "latent_avg": latent_avg}
