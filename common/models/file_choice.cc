@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/errors/wording.h"
+#include "common/models/mapper_record.h"
 
 namespace likeness {
 namespace {
@@ -54,6 +55,9 @@ class Chooser {
   absl::StatusOr<ChosenFiles> Choose() {
     ASSIGN_OR_RETURN(std::string configuration, ChooseConfiguration());
     if (with_weights_) RETURN_IF_ERROR(ChooseWeights(configuration));
+    if (with_weights_ && chosen_.type.name == kMapperArchitecture) {
+      RETURN_IF_ERROR(TakeFirst({kTrainingStateFile}, chosen_.weights).status());
+    }
     if (!configuration.empty()) {
       chosen_.descriptions.push_back(configuration);
     }

@@ -11,6 +11,8 @@
 namespace likeness {
 
 inline constexpr std::string_view kMapperArchitecture = "face-mapper";
+// What a checkpoint has beside a mapper's files.
+inline constexpr char kTrainingStateFile[] = "optimizer.safetensors";
 
 // The mapper's config.json. It fills in the architecture and the format.
 absl::StatusOr<v1::File> WriteMapperRecord(v1::MapperRecord record, Context& context);

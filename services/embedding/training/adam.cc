@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "common/ops/adam_constants.h"
 #include "common/ops/ops.h"
 #include "services/embedding/training/learner.h"
 
@@ -71,7 +72,7 @@ absl::Status Adam::Step(std::vector<Gradient> gradients, Context& context) {
     const at::Tensor gradient =
         RowsOf(gradients[block.parameter], block.first_row, block.weights.size(0));
     at::_fused_adamw_(block.weights, gradient, block.mean, block.square, {}, steps_, learning_rate_,
-                      kBeta1, kBeta2, weight_decay_, kEpsilon, /*amsgrad=*/false,
+                      kAdamBeta1, kAdamBeta2, weight_decay_, kAdamEpsilon, /*amsgrad=*/false,
                       /*maximize=*/false);
     return absl::OkStatus();
   });

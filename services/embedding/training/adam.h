@@ -22,10 +22,6 @@ struct Gradient {
 // cache and used at once, and each weight and moment is read and written once.
 class Adam {
  public:
-  static constexpr double kBeta1 = 0.9;
-  static constexpr double kBeta2 = 0.999;
-  static constexpr double kEpsilon = 1e-8;
-
   Adam(const std::vector<at::Tensor>& parameters, double learning_rate, double weight_decay);
 
   // Takes a gradient for each parameter.

@@ -119,7 +119,7 @@ std::string Methods(const TrainingRun& run) {
       Counted(std::ssize(examples.training), "image"), " for ",
       Counted(std::ssize(run.epochs), "epoch"), ", in shuffled batches of ", recipe.batch_size,
       " without augmentation, to lower the cross-entropy with Adam (learning rate ",
-      FormatNumber(recipe.learning_rate), "; β ", Adam::kBeta1, " and ", Adam::kBeta2);
+      FormatNumber(recipe.learning_rate), "; β ", kAdamBeta1, " and ", kAdamBeta2);
   if (recipe.weight_decay > 0) {
     absl::StrAppend(&text, "; decoupled weight decay ", FormatNumber(recipe.weight_decay));
   }
