@@ -44,8 +44,8 @@ def random_words(seed, purpose, index):
         a, b, c, d = a ^ d, b ^ c, c ^ (b << 17) % WORD, turn(d, 45)
 
 
-def shuffled(items, seed, epoch):
-    items, words = list(items), random_words(seed, ORDER, epoch)
+def shuffled(items, seed, epoch, purpose=ORDER):
+    items, words = list(items), random_words(seed, purpose, epoch)
     for left in range(len(items), 1, -1):
         other = next(words) * left >> 64
         items[left - 1], items[other] = items[other], items[left - 1]
@@ -74,10 +74,10 @@ def fine_tune(server, folder, model, **fields):
     return result, {output.name: output for output in result.outputs}
 
 
-def weights_of(server, output):
+def weights_of(server, output, file="model.safetensors"):
     """The tensors of an Output that is a model."""
     pieces = server.call("Export", data={"digest": output.digest})
-    content = b"".join(each.content for each in pieces if each.suffix == "/model.safetensors")
+    content = b"".join(each.content for each in pieces if each.suffix == f"/{file}")
     start = 8 + struct.unpack_from("<Q", content)[0]
     header = json.loads(content[8:start])
     header.pop("__metadata__", None)

@@ -1,0 +1,275 @@
+"""The mapper's arithmetic, against PyTorch's autograd and Adam, and NumPy's least squares."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support.embedding import relative_error
+from tests.support.jobs import digests
+from tests.support.mappers import (
+    BRIEF,
+    GENERATOR,
+    NETWORK,
+    Reference,
+    fit,
+    held_out,
+    mapped,
+    names,
+    output,
+    put,
+    record_of,
+    run_map,
+    simulate,
+    stored,
+    to_normal,
+)
+from tests.support.server import Server, columns
+from tests.support.training import random_words, shuffled, weights_of
+
+BATCHES, HOLD_OUT, JITTER = 54, 55, 57
+JITTER_STARTS = 1 << 16
+STATE = "optimizer.safetensors"
+
+
+@pytest.fixture(scope="module")
+def portable(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("home"), LIKENESS_DEVICE="cpu-portable") as running:
+        yield running
+
+
+def reference_of(server, fitted):
+    return Reference(weights_of(server, output(fitted)), record_of(server, fitted)["options"])
+
+
+@functools.cache
+def jitter_pool():
+    words = itertools.islice(random_words(0, JITTER, 0), 2 * (JITTER_STARTS + 200))
+    first, second = np.array([(word >> 11) / 2**53 for word in words]).reshape(-1, 2).T
+    return torch.tensor(np.sqrt(-2 * np.log1p(-first)) * np.cos(2 * np.pi * second))
+
+
+def penalties_of(state, scores):
+    """[flow, direction], from their places on the scale."""
+    places = state["penalties"].double()
+    penalties = 10 ** (places / 3 - 3) * scores.square().sum(0).mean()
+    return penalties.masked_fill(places == 25, 1e30)
+
+
+def training_points(reference, state, features, latents):
+    """Each face's residual under a ridge regression on all the others, by brute force."""
+    scores, seen = reference.conditions(features)
+    targets = torch.tensor(latents).double().transpose(0, 1) @ reference.tensors["latents.basis"]
+    design = torch.cat([scores, torch.ones(len(scores), 1)], 1)
+    ridge = torch.diag(torch.tensor([1.0] * scores.shape[1] + [0.0])).double()
+    penalties = penalties_of(state, scores)
+    points = torch.empty_like(targets)
+    for penalty in penalties.unique():
+        for face in range(len(scores)):
+            others = torch.arange(len(scores)) != face
+            gram = design[others].T @ design[others] + penalty * ridge
+            weights = design[others] @ torch.linalg.solve(gram, design[face])
+            residuals = targets[:, face] - weights @ targets[:, others]
+            points[:, face] = torch.where(penalties == penalty, residuals, points[:, face])
+    return points / reference.tensors["latents.deviation"][:, None], seen
+
+
+SHAPES = {
+    "small and odd": ((2, 7), {"hidden_units": 5, "couplings": 3, "batch_size": 12}),
+    "over a panel": ((1, 135), {"hidden_units": 70, "batch_size": 37, "components": 0}),
+    "one face": ((3, 2), {"hidden_units": 64, "couplings": 2, "batch_size": 1}),
+}
+
+
+@pytest.mark.parametrize("which", ["server", "portable"])
+@pytest.mark.parametrize("case", SHAPES)
+def test_gradients_and_adams_steps_match_pytorch(request, which, case):
+    server = request.getfixturevalue(which)
+    shape, options = SHAPES[case]
+    features, latents = simulate(np.random.default_rng(1), 30, 9, shape, noise=0.3)
+    options = options | {"steps": 6, "decay_step": 4, "learning_rate": 0.003, "weight_decay": 2}
+    options |= {"held_out_share": 0, "directions": shape[1]}
+    start = fit(server, features, latents, until_step=0, **options)
+    end = fit(server, features, latents, **options)
+
+    order = shuffled(range(30), 0, 0, HOLD_OUT)
+    reference = reference_of(server, start)
+    state = weights_of(server, output(start, "checkpoint"), STATE)
+    points, seen = training_points(reference, state, features[order], latents[order])
+    scale = state["jitter"] / reference.tensors["latents.deviation"][:, None]
+    weights = {name: each.clone().requires_grad_() for name, each in reference.flows.items()}
+    adam = torch.optim.AdamW(weights.values(), 0.003, weight_decay=2)
+    for step in range(1, 7):
+        words = random_words(0, BATCHES, step)
+        draws = [
+            (next(words) * 30 >> 64, next(words) * JITTER_STARTS >> 64)
+            for _ in range(options["batch_size"])
+        ]
+        faces = [face for face, _ in draws]
+        jitter = torch.stack([jitter_pool()[first : first + shape[1]] for _, first in draws])
+        z, log_determinant = to_normal(weights, points[:, faces] + scale * jitter, seen[faces])
+        adam.param_groups[0]["lr"] = 0.003 if step <= 4 else 0.0003
+        adam.zero_grad()
+        (z.square().sum(-1) / 2 - log_determinant).mean(1).sum().backward()
+        adam.step()
+
+    ours = weights_of(server, output(end))
+    moments = weights_of(server, output(end, "checkpoint"), STATE)
+    for name, expected in weights.items():
+        begun = reference.flows[name]
+        assert (
+            relative_error((ours[name] - begun).numpy(), (expected - begun).detach().numpy()) < 5e-3
+        )
+        for kind, key in (("mean", "exp_avg"), ("square", "exp_avg_sq")):
+            theirs = adam.state[expected][key].numpy()
+            assert relative_error(moments[f"{kind}.{name}"].numpy(), theirs) < 2e-3, name
+
+
+@pytest.fixture(scope="module")
+def bent(server):
+    """A mapper whose flows are far from the identity, and new pairs."""
+    features, latents = simulate(np.random.default_rng(2), 406, shape=(2, 11))
+    options = {"steps": 300, "hidden_units": 32, "learning_rate": 0.005, "directions": 7}
+    fitted = fit(server, features[:400], latents[:400], keep_last=True, **options)
+    return fitted, features[400:], latents[400:]
+
+
+def score(server, fitted, features, latents):
+    result = server.run(
+        "ScoreLatents",
+        mapper=stored(fitted),
+        features=put(server, features, NETWORK, names(len(features), "new")),
+        latents=put(server, latents, GENERATOR, names(len(latents), "new")),
+    )
+    return columns(output(result))["log_likelihood"], server.read_array(output(result, "z"))
+
+
+def test_likelihood_has_the_determinant_of_autograds_jacobian(server, bent):
+    fitted, features, latents = bent
+    reference = reference_of(server, fitted)
+    likelihoods, z = score(server, fitted, features, latents)
+    whitening = -reference.tensors["latents.deviation"].log().sum()
+    for face, latent in enumerate(torch.tensor(latents).double()):
+        whole = functools.partial(reference.z, features=features[face : face + 1])
+        jacobian = torch.autograd.functional.jacobian(whole, latent[None]).reshape(22, 22)
+        log_determinant = jacobian.slogdet()[1]
+        assert abs(log_determinant - whitening) > 0.1
+        expected = torch.distributions.Normal(0.0, 1.0).log_prob(whole(latent[None])).sum()
+        assert likelihoods[face] == pytest.approx(expected + log_determinant, abs=1e-3)
+        np.testing.assert_allclose(z[face], whole(latent[None])[0], atol=1e-4)
+
+
+def test_flows_invert(server, bent):
+    fitted, features, _ = bent
+    reference = reference_of(server, fitted)
+    features = np.tile(features, (20, 1))
+    recovered = {}
+    for temperature in (0, 0.5, 1):
+        latents = mapped(server, fitted, features, temperature=temperature)
+        recovered[temperature] = score(server, fitted, features, latents)[1]
+        expected = reference.z(torch.tensor(latents).double(), features)
+        np.testing.assert_allclose(recovered[temperature], expected, atol=1e-4)
+    np.testing.assert_allclose(recovered[0], 0, atol=1e-4)
+    np.testing.assert_allclose(recovered[0.5], recovered[1] / 2, atol=1e-4)
+    assert abs(recovered[1].mean()) < 0.06
+    assert recovered[1].std() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("faces", "width"), [(60, 20), (40, 1100)])
+def test_with_no_steps_it_is_a_ridge_regression(server, faces, width):
+    features, latents = simulate(np.random.default_rng(3), faces + 5, width, (6,), noise=0.3)
+    fitted = fit(server, features[:faces], latents[:faces], steps=0, held_out_share=0)
+    reference = reference_of(server, fitted)
+    standard = (features - features[:faces].mean(0, float)) / features[:faces].std(0, float)
+    known, centred = standard[:faces], latents[:faces] - latents[:faces].mean(0, float)
+    scores = reference.conditions(features[:faces])[0]
+    state = weights_of(server, output(fitted, "checkpoint"), STATE)
+    penalties = penalties_of(state, scores)[0] * (known**2).sum() / scores.square().sum()
+    expected = latents[:faces].mean(0, float)
+    for axis, penalty in zip(reference.tensors["latents.basis"][0].T.numpy(), penalties.numpy()):
+        dual = np.linalg.solve(known @ known.T + penalty * np.eye(faces), centred @ axis)
+        expected = expected + np.outer(standard[faces:] @ known.T @ dual, axis)
+    assert (penalties < 1e20).any()
+    np.testing.assert_allclose(mapped(server, fitted, features[faces:]), expected, atol=1e-4)
+
+
+def test_held_out_table_matches_the_mapped_latents_and_a_gaussian(server):
+    features, latents = simulate(np.random.default_rng(4), 300, shape=(8,))
+    fitted = fit(server, features, latents, **BRIEF | {"steps": 200, "jitter": 0.01})
+    held = np.isin(names(300), record_of(server, fitted)["held_out_ids"])
+    assert held.sum() == 30
+    mean = latents[~held].mean(0, float)
+    errors = latents[held] - mapped(server, fitted, features[held])
+    explained = 1 - (errors**2).sum() / ((latents[held] - mean) ** 2).sum()
+    assert held_out(fitted, "variance_explained")["mapper"] == pytest.approx(explained, abs=1e-5)
+
+    floor = 0.01**2 * latents[~held].var(0, float).mean()
+    covariance = np.cov(latents[~held].T, bias=True) + floor * np.eye(8)
+    scatter = (latents[held] - mean).T @ (latents[held] - mean) / 30 + floor * np.eye(8)
+    squares = np.trace(np.linalg.solve(covariance, scatter))
+    gaussian = -(squares + np.linalg.slogdet(covariance)[1] + 8 * math.log(2 * math.pi)) / 2
+    likelihoods = held_out(fitted, "log_likelihood")
+    assert likelihoods["no features"] == pytest.approx(gaussian, abs=1e-3)
+    exact = np.mean(score(server, fitted, features[held], latents[held])[0])
+    assert likelihoods["mapper"] == pytest.approx(exact, abs=0.15)  # The jitter is slight.
+
+    curve = columns(output(fitted, "likelihood"))
+    checked = np.array(curve["log_likelihood"])[np.array(curve["faces"]) == "held-out"]
+    assert likelihoods["ridge regression alone"] == pytest.approx(checked[0], abs=1e-4)
+    assert likelihoods["mapper"] == pytest.approx(checked.max(), abs=1e-4)
+
+
+def test_defaults_beat_the_ridge_regression_on_a_curved_manifold(server):
+    features, latents = simulate(np.random.default_rng(5), 1200, 96, (64,))
+    fitted = fit(server, features[:1000], latents[:1000])
+    ridge = fit(server, features[:1000], latents[:1000], steps=0)
+    errors = [
+        ((mapped(server, each, features[1000:]) - latents[1000:]) ** 2).mean()
+        for each in (fitted, ridge)
+    ]
+    assert errors[0] < 0.7 * errors[1] < 0.2 * latents.var(0).mean()
+    assert fitted.finding.startswith("The features predict the latents")
+    assert record_of(server, fitted)["informative"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mapper_of_shuffled_pairs_is_at_chance_and_says_so(server, seed):
+    rng = np.random.default_rng(seed)
+    features, latents = simulate(rng, 600, 96, (3, 16))
+    fitted = fit(server, features[rng.permutation(500)], latents[:500], steps=300)
+    assert fitted.finding.startswith("The features tell nothing")
+    assert held_out(fitted, "variance_explained")["mapper"] < 0.03
+    result = run_map(server, fitted, features[500:])
+    assert "told nothing" in " ".join(result.notes)
+    ours = server.read_array(result.outputs[0]).reshape(100, 1, -1)
+    nearest = ((ours - latents[500:].reshape(100, -1)) ** 2).sum(-1).argmin(1)
+    assert (nearest == np.arange(100)).sum() <= 5
+
+
+def test_latents_do_not_depend_on_any_unit_of_measure(server):
+    rng = np.random.default_rng(6)
+    features, latents = simulate(rng, 210)
+    features[:, 3] = 7  # A unit that never varies.
+    usual = mapped(server, fit(server, features[:200], latents[:200], **BRIEF), features[200:])
+    other = (features * 2.0 ** rng.integers(-60, 60, features.shape[1])).astype(np.float32)
+    fitted = fit(server, other[:200], latents[:200] * np.float32(2**-70), **BRIEF)
+    np.testing.assert_allclose(mapped(server, fitted, other[200:]) * 2.0**70, usual, atol=1e-4)
+
+
+@pytest.mark.parametrize("keep_last", [False, True])
+def test_same_bits_in_one_job_or_several_on_any_threads_in_any_order(server, tmp_path, keep_last):
+    rng = np.random.default_rng(7)
+    features, latents = simulate(rng, 700, shape=(3, 10))
+    options = BRIEF | {"keep_last": keep_last}
+    whole = digests(fit(server, features, latents, **options))
+    order = rng.permutation(700)
+    with Server(tmp_path, LIKENESS_THREADS=1 if keep_last else 3) as other:
+        mixed = put(other, features[order], NETWORK, [names(700)[face] for face in order])
+        for until_step in (0, 7, 20, 33, 1000, 1000):
+            part = fit(other, mixed, latents, until_step=until_step, **options)
+            assert record_of(other, part).get("finished", False) == (until_step > 40)
+            options["resume"] = stored(part, "checkpoint")
+    assert digests(part) == whole
