@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "common/errors/wording.h"
+#include "services/studies/built_in/generation.h"
 #include "services/studies/built_in/layer_rdms.h"
 #include "services/studies/plan/plan.h"
 #include "services/studies/plan/run_steps.h"
@@ -70,6 +71,9 @@ Service MakeService(StepsRun where) {
   return {
       .analyses = {MakeStudy("", where, RunStudy), MakeStudy("float32", where, ComputeLayerRdms),
                    MakeStudy("float32", where, ComputeLayerSuppressionRdms),
+                   MakeAnalysis<v1::TrainMapperRequest>("float32", TrainMapper),
+                   MakeAnalysis<v1::GenerateFacesRequest>("float32", GenerateFaces),
+                   MakeAnalysis<v1::CheckMapperRequest>("float32", CheckMapper),
                    MakeQuery<v1::CheckStudyRequest>(CheckStudy)},
       .slots = 4};
 }

@@ -12,6 +12,7 @@
 #include "clients/cli/terminal/text.h"
 #include "common/data/array.h"
 #include "common/data/kinds.h"
+#include "common/data/names.h"
 #include "common/errors/wording.h"
 
 namespace likeness::cli {
@@ -72,7 +73,7 @@ absl::StatusOr<std::vector<std::string>> WriteFolder(Connection& connection,
 
 // That of `out`, unless its format cannot hold this further output.
 std::string CompanionExtension(const v1::Data& data, const fs::path& out) {
-  if (data.has_model()) return "";
+  if (data.has_file()) return fs::path(data.file().path()).extension().native();
   const std::string format = FormatOf(out);
   const bool hdf5 = format == "h5" || format == "hdf5";
   if (data.has_table() || data.has_stimulus_set())
@@ -83,22 +84,36 @@ std::string CompanionExtension(const v1::Data& data, const fs::path& out) {
   return fits ? out.extension().native() : ".npy";
 }
 
+// Of further sets of images, only those that were made to be seen are copied. Others are listed.
+bool BecomesFolder(const v1::Output& output, const fs::path& out) {
+  if (output.data().stimulus_set().images().empty()) return output.data().has_model();
+  return output.name().empty() ? !IsOneOf(FormatOf(out), "csv tsv xlsx")
+                               : output.figure().has_contact_sheet();
+}
+
+// Beside a folder, tables are CSV files and arrays are npy files.
+fs::path PatternBeside(const fs::path& folder, const v1::Data& data) {
+  fs::path stem = (folder / "").parent_path();
+  if (stem.filename() == "." || stem.filename() == "..") {
+    stem = (fs::absolute(stem).lexically_normal() / "").parent_path();
+  }
+  return stem += data.has_array() ? ".npy" : ".csv";
+}
+
 absl::StatusOr<std::vector<std::string>> WriteFiles(Connection& connection,
                                                     const v1::Result& result, const fs::path& out) {
   Download download(connection);
-  // A model is a folder, and the tables beside it are CSV files.
-  const fs::path pattern = result.outputs(0).data().has_model()
-                               ? fs::path((out / "").parent_path().native() + ".csv")
-                               : out;
   for (const v1::Output& output : result.outputs()) {
+    const bool folder = BecomesFolder(output, out);
     fs::path path = out;
     if (!output.name().empty()) {
+      const fs::path pattern =
+          BecomesFolder(result.outputs(0), out) ? PatternBeside(out, output.data()) : out;
+      const std::string extension = folder ? "" : CompanionExtension(output.data(), pattern);
       ASSIGN_OR_RETURN(path, WithSuffix(fs::path(pattern).replace_extension(),
-                                        absl::StrCat(".", output.name(),
-                                                     CompanionExtension(output.data(), pattern))));
+                                        absl::StrCat(".", output.name(), extension)));
     }
-    const std::string format = output.data().has_model() ? "" : FormatOf(path);
-    RETURN_IF_ERROR(download.Add(ExportOf(output.digest(), format), path));
+    RETURN_IF_ERROR(download.Add(ExportOf(output.digest(), folder ? "" : FormatOf(path)), path));
   }
   return download.Commit();
 }

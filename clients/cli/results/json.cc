@@ -76,6 +76,12 @@ void Describe(const v1::Data& data, Json& json) {
                                   {"size", dimension.size()},
                                   {"labels", ToVector(dimension.labels())},
                                   {"attributes", Attributes(dimension.attributes())}});
+    if (const v1::Origin& origin = dimension.origin(); dimension.has_origin()) {
+      json["dimensions"].back()["origin"] = {{"model", origin.model()},
+                                             {"fingerprint", origin.fingerprint()},
+                                             {"layer", origin.layer()},
+                                             {"options", ToVector(origin.options())}};
+    }
     if (!dimension.has_timing()) continue;
     json["dimensions"].back()["rate"] = dimension.timing().rate();
     json["dimensions"].back()["start"] = dimension.timing().start();

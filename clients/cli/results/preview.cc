@@ -18,6 +18,7 @@
 #include "common/eeg/layout.h"
 #include "common/eeg/parts.h"
 #include "common/errors/wording.h"
+#include "common/models/origin.h"
 
 namespace likeness::cli {
 namespace {
@@ -235,7 +236,9 @@ std::string DimensionsText(const v1::Data& data) {
     has_attributes |= !names.empty();
   }
   if (!has_attributes) table.pop_back();
-  return Aligned(std::move(table)) + "\n";
+  const v1::Origin& origin = OriginOf(data.array());
+  return absl::StrCat(Aligned(std::move(table)), "\n",
+                      IsKnown(origin) ? "From " + Printable(DescribeOrigin(origin)) + "\n\n" : "");
 }
 
 std::string EegText(const v1::Array& array) {

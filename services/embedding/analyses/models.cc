@@ -264,6 +264,15 @@ absl::StatusOr<v1::Result> ListLayers(const v1::ListLayersRequest& request, Cont
       descriptions.add_texts(layer.description);
     }
   }
+  if (outlines->contains(Modality::kImages)) {
+    const Preprocessing& steps = outlines->at(Modality::kImages).preprocessing;
+    v1::Output& images = *result.add_outputs();
+    images.set_name("images");
+    images.set_title("The size of images");
+    AddColumn(*images.mutable_data()->mutable_table(), "resized",
+              "The side in pixels to which a square image is resized, before any crop.")
+        .add_numbers(std::max({steps.shorter_side, steps.stretched.width, steps.stretched.height}));
+  }
   result.set_methods(absl::StrCat("The layers are those of ", model.source(), "."));
   if (IsPixelModel(model)) {
     result.add_notes("The pixel model has three units for each pixel; these are for 224 × 224.");

@@ -198,6 +198,37 @@ absl::Status Collection::RemoveItem(const std::string& project, std::string_view
   return Sweep(project, chunks);
 }
 
+absl::Status Collection::RemoveEarlierCheckpoints(const std::string& project,
+                                                  std::string_view name) {
+  std::vector<std::string> chunks;
+  RETURN_IF_ERROR(storage_.Transact([&](Database& database) -> absl::Status {
+    Catalog catalog(database, project);
+    ASSIGN_OR_RETURN(const v1::Item latest, catalog.Find(absl::StrCat("models/", name)));
+    std::vector<std::string> keys;
+    RETURN_IF_ERROR(database.Query(
+        "UPDATE items SET digest = NULL WHERE project = ? AND name = ? AND collection = 'models' "
+        "AND version < ? AND digest IS NOT NULL RETURNING result_key",
+        {project, name, latest.version()},
+        [&](const Database::Row& row) { keys.emplace_back(row.Bytes(0)); }));
+    for (const std::string& key : keys) {
+      ASSIGN_OR_RETURN(const auto result, catalog.GetResult(key));
+      if (!result) continue;
+      for (const v1::Output& output : result->outputs()) {
+        RETURN_IF_ERROR(
+            database.Query("SELECT chunk FROM data_chunks WHERE project = ? AND digest = ?",
+                           {project, output.digest()},
+                           [&](const Database::Row& row) { chunks.emplace_back(row.Bytes(0)); }));
+        // Tables stay, as two stages may have the same.
+        RETURN_IF_ERROR(database.Execute(
+            "DELETE FROM data WHERE project = ? AND digest = ? AND evictable AND " DATA_IS_UNUSED,
+            {project, output.digest()}));
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return Sweep(project, chunks);
+}
+
 absl::Status WithRoom(Storage& storage, const std::string& project,
                       absl::FunctionRef<absl::Status()> attempt) {
   const absl::Status status = attempt();

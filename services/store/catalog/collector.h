@@ -35,6 +35,8 @@ class Collection {
   // Removes a name or one version, and its data at once if nothing else needs that. Under a
   // storage quota, the uploads that the data came from go too.
   absl::Status RemoveItem(const std::string& project, std::string_view name);
+  // Removes all but the latest version of a model, and what else their jobs made and nothing needs.
+  absl::Status RemoveEarlierCheckpoints(const std::string& project, std::string_view name);
 
   // As quotas count them.
   int64_t bytes() const { return bytes_; }

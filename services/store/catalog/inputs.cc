@@ -3,7 +3,9 @@
 #include "common/data/kinds.h"
 #include "common/data/labelled_stimuli.h"
 #include "common/errors/wording.h"
+#include "common/models/by_fingerprint.h"
 #include "common/models/families.h"
+#include "common/models/origin.h"
 #include "services/store/hub/hub.h"
 
 namespace likeness::store {
@@ -32,13 +34,37 @@ absl::StatusOr<bool> UseStoredTable(Catalog& catalog, v1::Content content, v1::I
   return is_table ? catalog.Touch(input.digest()) : false;
 }
 
-// Leaves the input with a stored name or a value, or returns false and leaves the id to pull.
+// Earlier versions count, since a mapper's generator may have been replaced under its name.
+absl::Status ResolveFingerprint(Catalog& catalog, std::string_view fingerprint, v1::Input& input) {
+  v1::ListItemsRequest request;
+  request.set_all_versions(true);
+  do {
+    ASSIGN_OR_RETURN(const v1::ListItemsResponse page, catalog.List(request, "models"));
+    for (const v1::Item& item : page.items()) {
+      const absl::StatusOr<v1::Data> data = catalog.GetData(item.digest());
+      if (!data.ok() || Fingerprint(data->model()) != fingerprint) continue;
+      ASSIGN_OR_RETURN(const ItemName name, ParseItemName(catalog.project(), item.name()));
+      if (input.label().empty()) input.set_label(name.name);
+      input.set_digest(item.digest());
+      return absl::OkStatus();
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::NotFoundError("No stored model has the fingerprint " + Quoted(fingerprint) + ".");
+}
+
+// Leaves the input with a stored name, a digest or a value, or returns false and leaves the id to
+// pull.
 absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse use) {
   const auto stored = [&](std::string_view name) {
     return catalog.Find(absl::StrCat("models/", name)).ok();
   };
   const std::string name = input.name();
   if (name.starts_with("projects/") || name.starts_with("models/") || stored(name)) return true;
+  if (name.starts_with(kByFingerprint)) {
+    RETURN_IF_ERROR(ResolveFingerprint(catalog, name.substr(kByFingerprint.size()), input));
+    return true;
+  }
   if (input.label().empty()) input.set_label(name);
   const absl::StatusOr<std::string> id = PublishedModelId(name);
   // Any architecture can be had untrained. Its worker knows which there are.

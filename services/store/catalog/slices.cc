@@ -21,6 +21,7 @@ void Keep(Values& values, int64_t start, int64_t stop) {
 void Narrow(v1::Dimension& dimension, int64_t start, int64_t stop) {
   if (stop - start == dimension.size()) return;
   dimension.set_size(stop - start);
+  dimension.clear_origin();                  // It stands for all of the units.
   if (dimension.name() == kPairDimension) {  // Some pairs are not all the pairs of any stimuli.
     dimension.clear_labels();
     dimension.clear_attributes();

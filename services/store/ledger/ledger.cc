@@ -1,6 +1,7 @@
 #include "services/store/ledger/ledger.h"
 
 #include "absl/strings/str_replace.h"
+#include "common/data/checkpoint_name.h"
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
 #include "common/errors/wording.h"
@@ -163,10 +164,11 @@ Ended Ledger::Succeed(Database& database, const JobRow& row, const Message& requ
                       v1::Result& result) {
   JobTable jobs(database);
   const std::string name = CommonField(request, "name");
+  const bool is_stage = IsStageOfTraining(row.parent != 0, name, result);
   for (v1::Output& output : *result.mutable_outputs()) {
-    RETURN_IF_ERROR(jobs.Pin({row.id.project, row.parent}, output.digest()));
-    if (name.empty()) continue;
-    const std::string suffix = absl::StrReplaceAll(output.name(), {{"@", "_"}});
+    if (!is_stage) RETURN_IF_ERROR(jobs.Pin({row.id.project, row.parent}, output.digest()));
+    if (name.empty() || (is_stage && output.name() != kCheckpointOutput)) continue;
+    const std::string suffix = is_stage ? "" : absl::StrReplaceAll(output.name(), {{"@", "_"}});
     ASSIGN_OR_RETURN(
         const v1::Item item,
         Catalog(database, row.id.project)

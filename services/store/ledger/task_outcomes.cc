@@ -1,6 +1,7 @@
 // How the ledger commits each way in which a task can end.
 #include "absl/strings/str_join.h"
 #include "common/api/wire_status.h"
+#include "common/data/checkpoint_name.h"
 #include "common/data/kinds.h"
 #include "common/telemetry/log.h"
 #include "common/telemetry/metrics.h"
@@ -90,6 +91,11 @@ absl::Status RunningTask::CommitResult(v1::Result& result, const v1::Outcome& ou
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(WithRoom(storage_, id_.job.project, [&] { return storage_.Transact(record); }));
+  if (const std::string name = CommonField(*request_, "name");
+      IsStageOfTraining(row_.parent != 0, name, result)) {
+    // If this fails, the next stage removes them.
+    Collection(storage_).RemoveEarlierCheckpoints(id_.job.project, name).IgnoreError();
+  }
   ledger_.live_.End(ended);
   return absl::OkStatus();
 }

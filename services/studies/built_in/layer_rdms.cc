@@ -14,14 +14,6 @@
 namespace likeness::studies {
 namespace {
 
-absl::Status CheckDistance(v1::Distance distance) {
-  constexpr v1::Distance kDistances[] = {v1::DISTANCE_COSINE, v1::DISTANCE_CORRELATION,
-                                         v1::DISTANCE_EUCLIDEAN, v1::DISTANCE_SQEUCLIDEAN};
-  if (std::ranges::count(kDistances, distance) > 0) return absl::OkStatus();
-  return AtField("distance", BadInput("A network's features have no noise to model. Choose the "
-                                      "cosine, correlation, euclidean or sqeuclidean distance."));
-}
-
 // The features will have the stimuli's attributes, and any of the table.
 absl::Status CheckGroupBy(std::string_view group_by, const v1::Input& stimuli,
                           const v1::Table& table) {

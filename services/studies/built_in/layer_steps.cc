@@ -72,6 +72,14 @@ absl::Status CopyOptions(const Message& request, Message& step) {
   return absl::OkStatus();
 }
 
+absl::Status CheckDistance(v1::Distance distance) {
+  constexpr v1::Distance kDistances[] = {v1::DISTANCE_COSINE, v1::DISTANCE_CORRELATION,
+                                         v1::DISTANCE_EUCLIDEAN, v1::DISTANCE_SQEUCLIDEAN};
+  if (std::ranges::count(kDistances, distance) > 0) return absl::OkStatus();
+  return AtField("distance", BadInput("A network's features have no noise to model. Choose the "
+                                      "cosine, correlation, euclidean or sqeuclidean distance."));
+}
+
 absl::StatusOr<v1::Result> RunStep(const Message& step, std::string_view name, Context& context) {
   ASSIGN_OR_RETURN(const std::string operation, context.subjobs().Start(step));
   return context.subjobs().Wait(operation, name);

@@ -9,11 +9,15 @@
 #include "common/api/commands.h"
 #include "common/compute/context.h"
 #include "likeness/v1/result.pb.h"
+#include "likeness/v1/statistics.pb.h"
 
 namespace likeness::studies {
 
 // Gives `step` the options that it and the request both have, other than inputs.
 absl::Status CopyOptions(const Message& request, Message& step);
+
+// Refuses the distances that need a model of noise.
+absl::Status CheckDistance(v1::Distance distance);
 
 absl::StatusOr<v1::Result> RunStep(const Message& step, std::string_view name, Context& context);
 

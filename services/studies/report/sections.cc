@@ -7,8 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "common/data/array.h"
 #include "common/data/kinds.h"
-#include "common/jobs/analysis.h"
-#include "likeness/v1/embedding.pb.h"
 #include "services/studies/figures/bar_chart.h"
 #include "services/studies/figures/contact_sheet.h"
 #include "services/studies/figures/figure_columns.h"
@@ -18,11 +16,11 @@
 #include "services/studies/figures/places.h"
 #include "services/studies/figures/scatter.h"
 #include "services/studies/figures/svg.h"
+#include "services/studies/report/shrunk.h"
 
 namespace likeness::studies {
 namespace {
 
-constexpr int kMostThumbnails = 2000;
 constexpr size_t kLongestStem = 60;
 
 // Paths that are distinct, and safe on any file system and in a link, whatever the labels.
@@ -50,23 +48,6 @@ class FileNames {
  private:
   std::set<std::string> taken_;
 };
-
-// A job of the embedding service.
-absl::StatusOr<Thumbnails> Shrunk(const v1::StimulusSet& stimuli, Context& context) {
-  const int count = stimuli.images_size();
-  if (count == 0 || count > kMostThumbnails) return Thumbnails();
-  v1::MakeThumbnailsRequest request;
-  *request.mutable_stimuli()->mutable_value()->mutable_stimulus_set() = stimuli;
-  request.set_size(count <= 100 ? 160 : count <= 400 ? 80 : 48);
-  ASSIGN_OR_RETURN(const std::string operation, context.subjobs().Start(request));
-  ASSIGN_OR_RETURN(const v1::Result made, context.subjobs().Wait(operation, "thumbnails"));
-  const v1::StimulusSet& set = made.outputs(0).data().stimulus_set();
-  Thumbnails thumbnails;
-  for (int i = 0; i < set.ids_size(); ++i) {
-    ASSIGN_OR_RETURN(thumbnails[set.ids(i)], ReadFile(set.images(i), context));
-  }
-  return thumbnails;
-}
 
 absl::StatusOr<Thumbnails> ThumbnailsFor(const v1::Scatter& figure, const v1::Result& result,
                                          Context& context) {

@@ -1,0 +1,288 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "common/data/array.h"
+#include "common/data/names.h"
+#include "common/errors/option.h"
+#include "common/errors/phrases.h"
+#include "common/errors/wording.h"
+#include "common/models/mapper_record.h"
+#include "common/models/origin.h"
+#include "common/rdm_options/checks.h"
+#include "likeness/v1/operations.pb.h"
+#include "services/studies/built_in/check_report.h"
+#include "services/studies/built_in/face_steps.h"
+#include "services/studies/built_in/generation.h"
+#include "services/studies/built_in/layer_steps.h"
+#include "services/studies/built_in/recorded_networks.h"
+
+namespace likeness::studies {
+namespace {
+
+using Request = v1::CheckMapperRequest;
+
+constexpr int kUsualSamples = 100;
+constexpr int kFewestForRdms = 4;
+
+class Check {
+ public:
+  Check(const Request& request, Context& context)
+      : request_(request), context_(context), steps_(context, result_) {}
+
+  absl::StatusOr<v1::Result> Run() {
+    RETURN_IF_ERROR(Prepare());
+    if (!request_.has_stimuli()) RETURN_IF_ERROR(SampleOriginals());
+    ASSIGN_OR_RETURN(const v1::Output features, EmbedOriginals(networks_[0]));
+    v1::MapFeaturesRequest map;
+    *map.mutable_mapper() = request_.mapper();
+    *map.mutable_features() = InputFrom(features, originals_.label());
+    map.set_group_by(request_.group_by());
+    ASSIGN_OR_RETURN(const v1::Output latents, steps_.Run(map, "map"));
+    ASSIGN_OR_RETURN(generated_,
+                     steps_.Synthesise(generator_, InputFrom(latents, "latents"), side_));
+
+    CheckedFaces faces{.ids = ToVector(generated_.data().stimulus_set().ids())};
+    faces.seen = Seen(faces.ids);
+    for (const v1::EmbedRequest& network : networks_) {
+      ASSIGN_OR_RETURN(faces.judgements.emplace_back(), Judge(network, faces.ids));
+    }
+    ReportCheck(request_, faces, result_);
+    RETURN_IF_ERROR(AddImages(faces.judgements[0].retrieval));
+    Explain();
+    return std::move(result_);
+  }
+
+ private:
+  absl::Status Prepare() {
+    RETURN_IF_ERROR(request_.has_stimuli()
+                        ? RefuseFields(request_, {"samples"}, "is for a check without photos.")
+                        : RefuseFields(request_, {"group_by"}, "is for a check with photos."));
+    if (!request_.has_judge()) {
+      RETURN_IF_ERROR(RefuseFields(request_, {"judge_layer", "judge_align"}, "needs a judge."));
+    }
+    RETURN_IF_ERROR(CheckDistance(request_.distance()));
+    ASSIGN_OR_RETURN(record_, ReadMapperRecord(request_.mapper(), context_));
+    if (request_.has_stimuli()) RETURN_IF_ERROR(TakePhotos());
+    ASSIGN_OR_RETURN(generator_, RecordedGenerator(record_, request_.generator(), context_));
+    ASSIGN_OR_RETURN(networks_.emplace_back(),
+                     RecordedEmbedding(record_, request_.model(), request_.layer(), context_));
+    if (request_.has_judge()) {
+      v1::EmbedRequest& judge = networks_.emplace_back();
+      *judge.mutable_model() = request_.judge();
+      if (!request_.judge_layer().empty()) judge.add_layers(request_.judge_layer());
+      judge.set_align(request_.judge_align());
+    }
+    for (const v1::EmbedRequest& network : networks_) {
+      ASSIGN_OR_RETURN(const int side, steps_.SideFor(network));
+      side_ = std::max(side_, side);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TakePhotos() {
+    originals_ = request_.stimuli();
+    const v1::StimulusSet& set = originals_.value().stimulus_set();
+    std::set<std::string> distinct(set.ids().begin(), set.ids().end());
+    if (!request_.group_by().empty()) {
+      ASSIGN_OR_RETURN(groups_,
+                       AttributeNamed(request_.stimuli().value().stimulus_set().attributes(),
+                                      request_.group_by(), originals_.label(), "group_by"));
+      distinct.clear();
+      for (int i = 0; i < set.ids_size(); ++i) distinct.insert(CellText(*groups_, i));
+    }
+    const double most = RuleOf(*request_.GetDescriptor()->FindFieldByName("samples")).max();
+    if (distinct.size() >= 2 && distinct.size() <= most) return absl::OkStatus();
+    return AtField("stimuli", BadInput("A check takes from 2 to ", most, " ",
+                                       groups_ ? "identities" : "photos", ", and ",
+                                       Quoted(originals_.label()), " has ", distinct.size(), "."));
+  }
+
+  // Training takes no seed below zero, and its faces have other ids.
+  absl::Status SampleOriginals() {
+    const int count = request_.has_samples() ? request_.samples() : kUsualSamples;
+    ASSIGN_OR_RETURN(const v1::Output sampled,
+                     steps_.Sample(generator_, count, -1 - request_.seed()));
+    v1::Input latents;
+    *latents.mutable_value() = sampled.data();
+    v1::Dimension& faces = *latents.mutable_value()->mutable_array()->mutable_dimensions(0);
+    faces.clear_labels();
+    for (int i = 1; i <= count; ++i) faces.add_labels(absl::StrCat("unseen", i));
+    ASSIGN_OR_RETURN(const v1::Output drawn, steps_.Synthesise(generator_, latents, side_));
+    *originals_.mutable_value() = drawn.data();
+    originals_.set_label("originals");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Output> EmbedOriginals(const v1::EmbedRequest& network) {
+    return request_.has_stimuli() ? steps_.Embed(network, originals_)
+                                  : steps_.EmbedSynthetic(network, originals_);
+  }
+
+  // For each generated face: whether any of its photos, or their identity, was in the training.
+  std::vector<bool> Seen(std::span<const std::string> ids) const {
+    std::set<std::string> faces(record_.training_ids().begin(), record_.training_ids().end());
+    faces.insert(record_.held_out_ids().begin(), record_.held_out_ids().end());
+    std::set<std::string> people(record_.training_identities().begin(),
+                                 record_.training_identities().end());
+    people.insert(record_.held_out_identities().begin(), record_.held_out_identities().end());
+    const v1::StimulusSet& set = originals_.value().stimulus_set();
+    const v1::Column* own = FindColumn(set.attributes(), record_.options().identity_column());
+    std::set<std::string> met;
+    for (int i = 0; i < set.ids_size(); ++i) {
+      const auto is_known = [&](const v1::Column* column) {
+        return column != nullptr && people.contains(CellText(*column, i));
+      };
+      if (faces.contains(set.ids(i)) || is_known(own) || is_known(groups_)) {
+        met.insert(StimulusId(groups_ ? CellText(*groups_, i) : set.ids(i)));
+      }
+    }
+    std::vector<bool> seen;
+    for (const std::string& id : ids) seen.push_back(met.contains(StimulusId(id)));
+    return seen;
+  }
+
+  absl::StatusOr<Judgement> Judge(v1::EmbedRequest network, std::span<const std::string> ids) {
+    ASSIGN_OR_RETURN(const v1::Output of_originals, EmbedOriginals(network));
+    const v1::Origin& origin = OriginOf(of_originals.data().array());
+    ASSIGN_OR_RETURN(const v1::Output of_generated,
+                     steps_.EmbedSynthetic(network, InputFrom(generated_, "generated")));
+    v1::ComputeDistancesRequest between;
+    *between.mutable_features() = InputFrom(of_generated, "generated");
+    *between.mutable_against() = InputFrom(of_originals, "originals");
+    between.set_against_group_by(request_.group_by());
+    between.set_distance(request_.distance());
+    ASSIGN_OR_RETURN(const v1::Result measured, RunStep(between, "distances", context_));
+    Judgement judgement{.network = DescribeOrigin(origin)};
+    RETURN_IF_ERROR(Retrieve(measured.outputs(0).data().array(), ids, judgement));
+    if (std::ssize(ids) >= kFewestForRdms) {
+      ASSIGN_OR_RETURN(judgement.agreement, CompareRdms(between));
+    }
+    return judgement;
+  }
+
+  absl::Status Retrieve(const v1::Array& matrix, std::span<const std::string> ids,
+                        Judgement& judgement) {
+    const auto places_along = [&](int axis) {
+      std::map<std::string, int> places;
+      for (const std::string& id : matrix.dimensions(axis).labels())
+        places.emplace(id, places.size());
+      return places;
+    };
+    const std::map<std::string, int> rows = places_along(0), columns = places_along(1);
+    const size_t n = ids.size();
+    ASSIGN_OR_RETURN(const std::vector<double> stored, ReadArray<double>(matrix, context_));
+    std::vector<double> distances;
+    std::vector<int> own;
+    for (const std::string& id : ids) {
+      if (columns.size() != n || !columns.contains(id) || !rows.contains(id)) {
+        return absl::InternalError("The generated faces and their originals have different ids.");
+      }
+      const std::span row = std::span(stored).subspan(rows.at(id) * n, n);
+      distances.insert(distances.end(), row.begin(), row.end());
+      own.push_back(columns.at(id));
+      judgement.nearest.push_back(
+          matrix.dimensions(1).labels(std::ranges::min_element(row) - row.begin()));
+    }
+    ASSIGN_OR_RETURN(judgement.retrieval, ScoreRetrieval(distances, own, request_.permutations(),
+                                                         request_.seed(), context_));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Result> CompareRdms(const v1::ComputeDistancesRequest& between) {
+    v1::CompareRequest compare;
+    RETURN_IF_ERROR(CopyOptions(request_, compare));
+    for (const v1::Input* features : {&between.features(), &between.against()}) {
+      v1::ComputeRdmRequest rdm;
+      *rdm.mutable_features() = *features;
+      rdm.set_distance(request_.distance());
+      if (features == &between.against()) rdm.set_group_by(request_.group_by());
+      ASSIGN_OR_RETURN(const v1::Result made, RunStep(rdm, "rdm", context_));
+      *compare.add_rdms() = InputFrom(made.outputs(0), features->label());
+    }
+    ASSIGN_OR_RETURN(v1::Result compared, RunStep(compare, "compare", context_));
+    agreement_methods_ = compared.methods();
+    return compared;
+  }
+
+  absl::Status AddImages(const Retrieval& retrieval) {
+    v1::Output& generated = *result_.add_outputs();
+    generated.set_name("generated");
+    generated.set_title("Original and generated images");
+    *generated.mutable_data() = generated_.data();
+    v1::StimulusSet& set = *generated.mutable_data()->mutable_stimulus_set();
+    constexpr std::string_view kRemark = "retrieval";
+    Columns& attributes = *set.mutable_attributes();
+    attributes.erase(std::ranges::remove(attributes, kRemark, &v1::Column::name).begin(),
+                     attributes.end());
+    v1::Column& remarks = *attributes.Add();
+    remarks.set_name(kRemark);
+    for (const int rank : retrieval.ranks) remarks.add_texts(absl::StrCat("rank ", rank));
+    v1::Output& originals = *result_.add_outputs();
+    originals.set_name("originals");
+    originals.set_title("Originals");
+    ASSIGN_OR_RETURN(*originals.mutable_data()->mutable_stimulus_set(),
+                     OriginalsOf(set, originals_, request_.group_by()));
+    v1::ContactSheet& sheet = *generated.mutable_figure()->mutable_contact_sheet();
+    sheet.set_row_title("Generated");
+    sheet.set_originals_output(originals.name());
+    sheet.set_remark_column(kRemark);
+    sheet.set_caption(absl::StrCat(
+        !request_.has_stimuli() ? "Each synthetic original"
+        : groups_               ? "Each identity's first photo"
+                                : "Each photo",
+        ", above the synthetic image that was generated from features alone, and the original's "
+        "rank among all the originals."));
+    return steps_.AddSheet(generated);
+  }
+
+  void Explain() {
+    steps_.Say(
+        absl::StrCat("The generated images were embedded as the originals were, and each ranked ",
+                     groups_ ? "the mean features of every identity's photos" : "all the originals",
+                     " by the ", Spelling(request_.distance()),
+                     " distance, with ties counted against its own. Retrieval "
+                     "was tested by ",
+                     Counted(request_.permutations(), "permutation"),
+                     " of the originals' labels (one-tailed, seed ", request_.seed(), ")."));
+    steps_.Say(agreement_methods_);
+    steps_.Note(
+        "Retrieval shows what the network can read in the images, and not that they look "
+        "like faces or like these people. Look at them.");
+    if (!request_.has_stimuli()) {
+      steps_.Note(
+          "The originals were the generator's own images. Photos are harder: check on "
+          "photos before you generate from them.");
+    } else if (groups_ == nullptr) {
+      steps_.Note(
+          absl::StrCat("The tests take each photo for another person's. If some show the "
+                       "same person, p is too small: give ",
+                       Option("group_by"), "."));
+    }
+    if (request_.has_stimuli() && record_.training_ids().empty()) {
+      steps_.Note(
+          "The mapper's training faces had no ids, so an overlap with them cannot be seen.");
+    }
+  }
+
+  const Request& request_;
+  Context& context_;
+  v1::Result result_;
+  FaceSteps steps_;
+  v1::MapperRecord record_;
+  v1::Input generator_;
+  std::vector<v1::EmbedRequest> networks_;  // The mapper's, and any judge.
+  int side_ = 0;
+  v1::Input originals_;
+  const v1::Column* groups_ = nullptr;
+  v1::Output generated_;
+  std::string agreement_methods_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::Result> CheckMapper(const Request& request, Context& context) {
+  return Check(request, context).Run();
+}
+
+}  // namespace likeness::studies
