@@ -47,8 +47,9 @@ likeness_library(likeness_telemetry
   DEPS likeness_compute absl::time nlohmann_json::nlohmann_json prometheus-cpp::core)
 
 likeness_library(likeness_jobs
-  SOURCES jobs/attempt.cc jobs/cache.cc jobs/queue.cc jobs/timed_sharder.cc jobs/worker.cc
-  DEPS likeness_api likeness_data likeness_telemetry)
+  SOURCES jobs/attempt.cc jobs/cache.cc jobs/queue.cc jobs/rehearsal.cc jobs/rehearse.cc
+          jobs/timed_sharder.cc jobs/worker.cc
+  DEPS likeness_api likeness_data likeness_models likeness_telemetry)
 
 add_subdirectory(numerics)
 add_subdirectory(eeg)

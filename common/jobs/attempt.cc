@@ -6,6 +6,7 @@
 #include "common/api/wire_status.h"
 #include "common/compute/machine.h"
 #include "common/jobs/earlier_work.h"
+#include "common/jobs/rehearse.h"
 #include "common/jobs/timed_sharder.h"
 #include "common/telemetry/log.h"
 #include "common/telemetry/metrics.h"
@@ -97,7 +98,10 @@ absl::Status Run(const Service& service, ClaimedTask& task, std::string_view nam
     PatientSubjobs subjobs(task, assignment.shard_seconds(), context, early_end);
     TimedSharder sharder(assignment, watch.Seconds(), early_end);
     context.Attach(subjobs, sharder);
-    absl::Status status = analysis.run(*request, context, outcome);
+    outcome.set_precision(analysis.precision);
+    absl::Status status = RehearsingOf(*request) == Rehearsing::kNo
+                              ? analysis.run(*request, context, outcome)
+                              : Rehearse(analysis, *request, context, outcome);
     if (early_end.kind_case() != v1::Outcome::KIND_NOT_SET) {
       outcome = std::move(early_end);
       status = absl::OkStatus();
@@ -110,7 +114,6 @@ absl::Status Run(const Service& service, ClaimedTask& task, std::string_view nam
       status = BadInput("A name or label in the input is not UTF-8 text. Save it as UTF-8.");
     }
     outcome.set_device(device);
-    outcome.set_precision(analysis.precision);
     return status;
   }
   return absl::UnimplementedError(

@@ -29,7 +29,7 @@ list(TRANSFORM families PREPEND likeness_)
 likeness_library(likeness_statistics
   SOURCES analyses/compare.cc analyses/comparison_result.cc
           analyses/evaluate.cc analyses/evaluation_tables.cc
-          analyses/evaluation_text.cc analyses/layer_profile.cc service.cc
-  DEPS ${families})
+          analyses/evaluation_text.cc analyses/layer_profile.cc analyses/stand_ins.cc service.cc
+  DEPS ${families} likeness_jobs)
 
 likeness_program(likeness-statistics SOURCES main.cc DEPS likeness_statistics likeness_remote)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "services/statistics/analyses/analyses.h"
+#include "services/statistics/analyses/stand_ins.h"
 #include "services/statistics/families.h"
 
 namespace likeness::statistics {
@@ -17,6 +18,7 @@ Service MakeService() {
         NeuralAnalyses, OperationAnalyses, RecognitionAnalyses}) {
     std::ranges::move(family(), std::back_inserter(analyses));
   }
+  for (Analysis& analysis : analyses) analysis = ReadyForStandIns(std::move(analysis));
   // With a second slot, a quick job need not wait for a long one.
   return {.analyses = std::move(analyses), .slots = 2};
 }

@@ -187,13 +187,17 @@ int64_t CountShorterThanFilter(const Plan& plan, const Stretch& stretch,
 
 }  // namespace
 
+absl::Status RequireRoomForSamples(const Plan& plan, const Subject& subject, Context& context) {
+  return context.RequireMemory(1.0 * sizeof(float) * plan.cohort.channels.size() * subject.length(),
+                               "Holding the samples");
+}
+
 absl::StatusOr<Signals> LoadSignals(const Plan& plan, const Subject& subject, v1::Result& report,
                                     Context& context) {
   const Cohort& cohort = plan.cohort;
   const int channels = std::ssize(cohort.channels);
   Signals signals{subject.length()};
-  RETURN_IF_ERROR(context.RequireMemory(1.0 * sizeof(float) * channels * signals.length,
-                                        "Holding the samples"));
+  RETURN_IF_ERROR(RequireRoomForSamples(plan, subject, context));
   signals.samples.resize(channels * signals.length);
   for (const eeg::Channel& channel : cohort.channels) {
     signals.bad.push_back(channel.IsBadIn(subject.id));

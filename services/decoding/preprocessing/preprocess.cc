@@ -9,6 +9,7 @@
 #include "common/data/table_builder.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "services/decoding/preprocessing/accounts.h"
 #include "services/decoding/preprocessing/assembly.h"
 #include "services/decoding/preprocessing/methods.h"
@@ -83,6 +84,28 @@ absl::StatusOr<std::string> Finding(const Plan& plan, const Reports& reports) {
                       Percent(1 - 1.0 * kept / events), ": ", Dropped(reports), ".");
 }
 
+absl::StatusOr<v1::Result> StandIn(const Plan& plan, Rehearsal& rehearsal, Context& context) {
+  rehearsal.StandIn();
+  rehearsal.Omit(
+      "No sample was read, so flat channels, rejected trials and ICA's components are not known.");
+  Assembly assembly(plan, context);
+  Reports reports;
+  for (const Subject& subject : plan.cohort.participants) {
+    const absl::StatusOr<Share> share = OutlineShare(plan, subject, context);
+    RETURN_IF_ERROR(Within("Participant " + Quoted(subject.id), share.status()));
+    reports.Add(subject.id, share->report);
+    if (plan.window) RETURN_IF_ERROR(assembly.Add(subject, *share));
+  }
+  RETURN_IF_ERROR(Finding(plan, reports).status());
+  ASSIGN_OR_RETURN(const v1::Array outline, assembly.Finish());
+  v1::Result result;
+  ASSIGN_OR_RETURN(*result.add_outputs()->mutable_data()->mutable_array(),
+                   StandInArray({outline.dimensions().begin(), outline.dimensions().end()},
+                                DescribeSteps(plan), context));
+  reports.MoveTo(result);
+  return result;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Result> Preprocess(const v1::PreprocessRequest& request, Context& context) {
@@ -92,6 +115,7 @@ absl::StatusOr<v1::Result> Preprocess(const v1::PreprocessRequest& request, Cont
     RETURN_IF_ERROR(CheckRowCount(std::ssize(participants) * std::ssize(plan.conditions.names),
                                   "pairs of a participant and a condition"));
   }
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) return StandIn(plan, *rehearsal, context);
   Assembly assembly(plan, context);
   Reports reports;
   Buffer<float> packed;

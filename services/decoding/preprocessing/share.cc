@@ -31,6 +31,18 @@ Buffer<float> Pack(const Share& share, int64_t samples) {
   return packed;
 }
 
+absl::Status ChooseTrials(const Plan& plan, const Subject& subject, const Signals& signals,
+                          std::vector<Candidate>& candidates, Share& share, Context& context) {
+  if (!plan.window) return absl::OkStatus();
+  candidates = CandidatesOf(plan, subject);
+  RETURN_IF_ERROR(JudgeTrials(plan, subject, signals, candidates, context));
+  AccountForTrials(plan, subject, candidates, share.report);
+  for (int index = 0; index < std::ssize(candidates); ++index) {
+    if (candidates[index].fate == kKept) share.kept.push_back(index);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Share> Share::Parse(std::string_view bytes) {
@@ -50,6 +62,16 @@ absl::StatusOr<Share> Share::Parse(std::string_view bytes) {
   return share;
 }
 
+absl::StatusOr<Share> OutlineShare(const Plan& plan, const Subject& subject, Context& context) {
+  RETURN_IF_ERROR(RequireRoomForSamples(plan, subject, context));
+  // The amplitudes of bad channels are never looked at.
+  const Signals unread{.bad = std::vector(plan.cohort.channels.size(), true)};
+  Share share;
+  std::vector<Candidate> candidates;
+  RETURN_IF_ERROR(ChooseTrials(plan, subject, unread, candidates, share, context));
+  return share;
+}
+
 absl::StatusOr<Buffer<float>> ComputeShare(const Plan& plan, int participant, Context& context) {
   const Subject& subject = plan.cohort.participants[participant];
   Share share;
@@ -59,17 +81,9 @@ absl::StatusOr<Buffer<float>> ComputeShare(const Plan& plan, int participant, Co
     RETURN_IF_ERROR(RemoveEyeComponents(plan, participant, signals, share.report, context));
   }
   std::vector<Candidate> candidates, kept;
-  if (plan.window) {
-    candidates = CandidatesOf(plan, subject);
-    RETURN_IF_ERROR(JudgeTrials(plan, subject, signals, candidates, context));
-    AccountForTrials(plan, subject, candidates, share.report);
-  }
+  RETURN_IF_ERROR(ChooseTrials(plan, subject, signals, candidates, share, context));
   AccountForChannels(plan, subject, signals, candidates, share.report);
-  for (int index = 0; index < std::ssize(candidates); ++index) {
-    if (candidates[index].fate != kKept) continue;
-    share.kept.push_back(index);
-    kept.push_back(candidates[index]);
-  }
+  for (const int index : share.kept) kept.push_back(candidates[index]);
   for (int channel = 0; channel < std::ssize(signals.bad); ++channel) {
     if (signals.bad[channel]) share.bad.push_back(channel);
   }

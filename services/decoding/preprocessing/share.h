@@ -22,6 +22,10 @@ struct Share {
   v1::Result report;               // Tables and notes.
 };
 
+// What is known of a Share without reading a sample: it has none, and no trial is rejected for its
+// amplitude.
+absl::StatusOr<Share> OutlineShare(const Plan& plan, const Subject& subject, Context& context);
+
 // Runs every step for one of the cohort's participants, and gives the bytes of their Share.
 absl::StatusOr<Buffer<float>> ComputeShare(const Plan& plan, int participant, Context& context);
 

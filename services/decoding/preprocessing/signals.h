@@ -27,6 +27,8 @@ struct Signals {
   std::vector<bool> flat_in;  // [stretch, channel]
 };
 
+absl::Status RequireRoomForSamples(const Plan& plan, const Subject& subject, Context& context);
+
 // Reads, checks, filters and resamples. What a reader must know goes into the report's notes.
 absl::StatusOr<Signals> LoadSignals(const Plan& plan, const Subject& subject, v1::Result& report,
                                     Context& context);

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_join.h"
 #include "common/errors/wording.h"
+#include "common/models/awaited_weights.h"
+#include "services/embedding/serving/stand_ins.h"
 
 namespace likeness::embedding {
 
@@ -17,7 +19,7 @@ absl::StatusOr<Setup> SetUpNetwork(const v1::EmbedRequest& request, Modality mod
   const std::string& name = model.source().empty() ? request.model().label() : model.source();
   LoadOptions options{modality};
   if (request.untrained()) options.untrained_seed = request.seed();
-  auto network = models.Get(model, options, context);
+  auto network = Rehearsal::Of(context) ? LoadOutline(model, options, context) : models.Get(model, options, context);
   RETURN_IF_ERROR(AtField("model", Within("Model " + Quoted(name), network.status())));
   const std::string weights = request.untrained()
                                   ? absl::StrCat(", untrained, with seed ", request.seed())
@@ -41,6 +43,10 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const v1::EmbedRequest& request,
   }
   if (wanted.empty()) return layers;
   const std::string& unknown = *wanted.begin();
+  if (wanted.size() == 1 && unknown == outline.head_layer && !request.untrained() &&
+      AwaitsWeights(request.model().value().model())) {
+    return CannotTell("Only the weights show whether there is a layer ", Quoted(unknown), ".");
+  }
   return AtField("layers", BadInput("This ", outline.architecture, " has no layer ",
                                     Quoted(unknown), ".", DidYouMean(unknown, names),
                                     " Give \"all\", or any of: ", absl::StrJoin(names, ", "), "."));

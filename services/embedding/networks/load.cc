@@ -166,7 +166,7 @@ absl::StatusOr<Blueprint> ReadBlueprint(const v1::Model& model, const LoadOption
     KeepWorkOnThisThread();
     Config own = config;
     MeteredWeights metered(stored, job);
-    Weights& weights = options.outline_only ? stored : metered;
+    Weights& weights = options.outline_only && !options.must_fit ? stored : metered;
     Checkpoint checkpoint{from_timm, type, own, weights, *kept, options, preprocessing};
     ASSIGN_OR_RETURN(std::unique_ptr<Network> network, load(checkpoint, job));
     RETURN_IF_ERROR(weights.CheckAllRead());

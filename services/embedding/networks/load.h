@@ -23,6 +23,8 @@ struct LoadOptions {
   std::optional<int64_t> untrained_seed;
   // Reads no weights, and gives a network that serves only for its outline.
   bool outline_only = false;
+  // With outline_only: still refuses weights that would not fit in memory.
+  bool must_fit = false;
 
   auto operator<=>(const LoadOptions&) const = default;
 };

@@ -9,6 +9,7 @@
 #include "services/embedding/serving/buffer_plan.h"
 #include "services/embedding/serving/feature_writer.h"
 #include "services/embedding/serving/metrics.h"
+#include "services/embedding/serving/stand_ins.h"
 #include "services/embedding/serving/stored_rows.h"
 
 namespace likeness::embedding {
@@ -97,6 +98,7 @@ absl::StatusOr<std::vector<v1::Array>> ExtractFeatures(const Network& network,
   const Batcher::Job job{network, layers, stimuli, context};
   Batcher& batcher = Batcher::Shared(context);
   ASSIGN_OR_RETURN(const BufferPlan plan, PlanBuffers(job, batcher.Lanes(outline)));
+  if (Rehearsal::Of(context)) return StandInFeatures(layers, stimuli, recipe, context);
   ASSIGN_OR_RETURN(const auto reservation, ReserveBuffers(plan.bytes, context));
   FeatureWriter writer(layers, stimuli, context);
   const std::span<const int64_t> distinct = writer.distinct();

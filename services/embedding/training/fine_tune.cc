@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "common/data/table.h"
@@ -9,6 +10,7 @@
 #include "common/ops/ops.h"
 #include "services/embedding/analyses/setup.h"
 #include "services/embedding/serving/extract.h"
+#include "services/embedding/serving/stand_ins.h"
 #include "services/embedding/training/report.h"
 #include "services/embedding/training/trained_model.h"
 
@@ -94,6 +96,25 @@ bool WasTrainedBefore(const v1::FineTuneRequest& request) {
          (request.keep_head() || request.model().value().model().source().starts_with(kFineTuned));
 }
 
+std::string OutputOfEpoch(int epoch) { return absl::StrCat("epoch", epoch); }
+
+// The model that training starts from has the layers of those that it would give.
+absl::StatusOr<v1::Result> StandInModels(const v1::FineTuneRequest& request, Stimuli& images,
+                                         Context& context) {
+  RETURN_IF_ERROR(StandInFeatures({}, images, "", context).status());
+  Rehearsal::Of(context)->Omit("The layers to train, and the memory for that, were not checked.");
+  v1::Output output;
+  *output.mutable_data() = request.model().value();
+  output.mutable_data()->mutable_model()->set_revision(kStandIn);
+  v1::Result result;
+  *result.add_outputs() = output;
+  for (const int epoch : std::set(request.keep_epochs().begin(), request.keep_epochs().end())) {
+    output.set_name(OutputOfEpoch(epoch));
+    *result.add_outputs() = output;
+  }
+  return result;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCache& models,
@@ -110,6 +131,7 @@ absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCac
                           "ResNet, ViT, DINOv2 or CLIP."));
   }
   ASSIGN_OR_RETURN(const Examples examples, SplitExamples(request, *setup.stimuli));
+  if (Rehearsal::Of(context)) return StandInModels(request, *setup.stimuli, context);
   if (request.keep_head()) RETURN_IF_ERROR(AtField("keep_head", CheckOwnHead(outline, examples)));
 
   LoadOptions options;
@@ -158,7 +180,7 @@ absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCac
     }
     if (std::ranges::count(request.keep_epochs(), epoch) == 0) continue;
     v1::Output& kept = *result.add_outputs();
-    kept.set_name(absl::StrCat("epoch", epoch));
+    kept.set_name(OutputOfEpoch(epoch));
     kept.set_title(absl::StrCat("The model after epoch ", epoch));
     RETURN_IF_ERROR(store(kept));
   }

@@ -4,6 +4,7 @@
 #include "common/data/labelled_stimuli.h"
 #include "common/errors/wording.h"
 #include "common/models/by_fingerprint.h"
+#include "common/jobs/rehearsal.h"
 #include "common/models/families.h"
 #include "common/models/origin.h"
 #include "services/store/hub/hub.h"
@@ -68,7 +69,8 @@ absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse
   if (input.label().empty()) input.set_label(name);
   const absl::StatusOr<std::string> id = PublishedModelId(name);
   // Any architecture can be had untrained. Its worker knows which there are.
-  if (!id.ok() && use != WeightsUse::kRead && FindFamily({name, true}).ok()) {
+  const bool may_be_untrained = use == WeightsUse::kUnread || use == WeightsUse::kUnknown;
+  if (!id.ok() && may_be_untrained && FindFamily({name, true}).ok()) {
     if (use == WeightsUse::kUnknown) return false;
     v1::Model& model = *input.mutable_value()->mutable_model();
     model.set_source(name);
@@ -78,7 +80,7 @@ absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse
   RETURN_IF_ERROR(id.status());
   input.set_name(*id);
   if (stored(*id)) return true;
-  const std::optional<v1::Model> built_in = BuiltInModel(*id, use != WeightsUse::kUnread);
+  const std::optional<v1::Model> built_in = BuiltInModel(*id, use == WeightsUse::kRead || use == WeightsUse::kUnknown);
   if (built_in) *input.mutable_value()->mutable_model() = *built_in;
   return built_in.has_value();
 }
@@ -144,12 +146,14 @@ absl::Status LoadInputToSend(Catalog& catalog, v1::Content content, v1::Input& i
 }
 
 WeightsUse WeightsUseOf(const Message& request, const FieldDescriptor& field) {
-  if (field.name() != "model") return WeightsUse::kRead;
+  const WeightsUse read =
+      RehearsingOf(request) == Rehearsing::kNo ? WeightsUse::kRead : WeightsUse::kRehearsed;
+  if (field.name() != "model") return read;
   const FieldDescriptor* untrained = request.GetDescriptor()->FindFieldByName("untrained");
   const bool unread = untrained != nullptr
                           ? request.GetReflection()->GetBool(request, untrained)
                           : request.GetTypeName() == "likeness.v1.ListLayersRequest";
-  return unread ? WeightsUse::kUnread : WeightsUse::kRead;
+  return unread ? WeightsUse::kUnread : read;
 }
 
 absl::Status FixInput(Catalog& catalog, v1::Content content, v1::Input& input, ChunkLease& lease,

@@ -20,8 +20,9 @@ absl::StatusOr<std::string> LoadInput(Catalog& catalog, v1::Content content, v1:
 absl::Status LoadInputToSend(Catalog& catalog, v1::Content content, v1::Input& input,
                              ChunkLease& lease);
 
-// Whether a job reads a model's weights. A study does not know until its step starts.
-enum class WeightsUse { kRead, kUnread, kUnknown };
+// Whether a job reads a model's weights. A study does not know until its step starts. A
+// rehearsal needs a model that has weights to read, but fetches none.
+enum class WeightsUse { kRead, kUnread, kUnknown, kRehearsed };
 WeightsUse WeightsUseOf(const Message& request, const FieldDescriptor& field);
 
 // Replaces the input by its digest, storing an inline value. A model that has yet to be pulled

@@ -5,6 +5,7 @@
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "common/telemetry/metrics.h"
 #include "services/store/catalog/collector.h"
 #include "services/store/catalog/inputs.h"
@@ -26,14 +27,22 @@ absl::StatusOr<int64_t> EarlierTry(JobTable& jobs, const JobRow& row) {
                                         " was used for another request. Use a new one for each."));
 }
 
-absl::Status CheckRequest(Message& request) {
+absl::Status CheckRequest(Message& request, bool is_subjob) {
   RETURN_IF_ERROR(ApplyFieldRules(request));
   if (CommonField(request, "request_id").size() > kLongestRequestId) {
     return AtField("request_id",
                    BadInput("A request id has at most ", kLongestRequestId, " bytes."));
   }
   const std::string name = CommonField(request, "name");
-  return name.empty() ? absl::OkStatus() : CheckNewName(name);
+  if (!name.empty()) RETURN_IF_ERROR(CheckNewName(name));
+  const Rehearsing rehearsing = RehearsingOf(request);
+  if (rehearsing == Rehearsing::kNo) return absl::OkStatus();
+  if (!is_subjob) {
+    return AtField("request_id", BadInput("A request id may not start with ",
+                                          Quoted(MarkOf(rehearsing)), ". Choose another."));
+  }
+  request.GetReflection()->ClearField(&request, request.GetDescriptor()->FindFieldByName("name"));
+  return absl::OkStatus();
 }
 
 int64_t DeadlineOf(const JobRow& row, const Message& request) {
@@ -150,7 +159,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const v1::Token
   };
   RETURN_IF_ERROR(WithRoom(storage_, project, [&] {
     request->CopyFrom(given);
-    RETURN_IF_ERROR(CheckRequest(*request));
+    RETURN_IF_ERROR(CheckRequest(*request, parent != 0));
     const std::lock_guard submitting(submitting_);
     RETURN_IF_ERROR(storage_.TransactLazily(record));
     if (route) live_.Add(row.id, *route, DeadlineOf(row, *request));

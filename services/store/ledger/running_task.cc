@@ -2,6 +2,7 @@
 
 #include "common/api/build.h"
 #include "common/data/digest.h"
+#include "common/jobs/rehearsal.h"
 #include "services/store/catalog/collector.h"
 #include "services/store/catalog/inputs.h"
 #include "services/store/catalog/keyed_rows.h"
@@ -166,7 +167,7 @@ absl::Status RunningTask::Find(const std::string& name, v1::Content content) {
 absl::StatusOr<std::string> RunningTask::Start(const Message& request) {
   // By this id, a later run of the job finds the subjob again, unless it is another build's.
   const std::string request_id = absl::StrCat(
-      "step/", id_.job.number, "/",
+      MarkOf(RehearsingOf(request)), "step/", id_.job.number, "/",
       DigestOf(absl::StrCat(BuildDigest(), request.GetTypeName(), request.SerializeAsString())));
   const std::unique_ptr<Message> fixed(request.New());
   fixed->CopyFrom(request);

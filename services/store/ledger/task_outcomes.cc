@@ -2,7 +2,9 @@
 #include "absl/strings/str_join.h"
 #include "common/api/wire_status.h"
 #include "common/data/checkpoint_name.h"
+#include "common/data/digest.h"
 #include "common/data/kinds.h"
+#include "common/jobs/rehearsal.h"
 #include "common/telemetry/log.h"
 #include "common/telemetry/metrics.h"
 #include "services/store/catalog/collector.h"
@@ -64,6 +66,7 @@ absl::Status RunningTask::CommitResult(v1::Result& result, const v1::Outcome& ou
     v1::Provenance& provenance = *result.mutable_provenance();
     ASSIGN_OR_RETURN(provenance, ResultKeys::ProvenanceOf(*request_));
     provenance.set_precision(outcome.precision());
+    if (IsStandIn(result)) provenance.set_key(DigestOf(absl::StrCat(kStandIn, provenance.key())));
     *provenance.mutable_create_time() = ToTimestamp(Now());
     for (const v1::Output& output : result.outputs()) RETURN_IF_ERROR(Validate(output.data()));
     if (!ChunksIn(result).empty()) RETURN_IF_ERROR(lease_.Publish());
