@@ -46,7 +46,8 @@ absl::Status Rehearsal::Run(const ShardedLoop& loop, Context& context) {
   return CannotTell("The rehearsal ends at its first long loop.");
 }
 
-absl::StatusOr<v1::Array> StandInArray(std::vector<v1::Dimension> dimensions, std::string_view subject, Context& context) {
+absl::StatusOr<v1::Array> StandInArray(std::vector<v1::Dimension> dimensions,
+                                       std::string_view subject, Context& context) {
   v1::Array array;
   array.set_element_type(v1::ELEMENT_TYPE_FLOAT32);
   for (v1::Dimension& dimension : dimensions) *array.add_dimensions() = std::move(dimension);

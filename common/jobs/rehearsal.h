@@ -69,6 +69,7 @@ class Rehearsal : public Sharder {
 
 // A float32 Array of numbers between 0 and 1 with no pattern. It stores two chunks at most. Those
 // with different subjects are unrelated, so that they do not look like collinear models.
-absl::StatusOr<v1::Array> StandInArray(std::vector<v1::Dimension> dimensions, std::string_view subject, Context& context);
+absl::StatusOr<v1::Array> StandInArray(std::vector<v1::Dimension> dimensions,
+                                       std::string_view subject, Context& context);
 
 }  // namespace likeness

@@ -8,7 +8,7 @@ likeness_library(likeness_storage
           catalog/catalog.cc catalog/collector.cc catalog/inputs.cc catalog/keyed_rows.cc
           catalog/model_list.cc catalog/names.cc catalog/quotas.cc catalog/sharing.cc
           catalog/slices.cc
-  DEPS likeness_api likeness_build likeness_disk likeness_hub likeness_telemetry PkgConfig::SQLITE)
+  DEPS likeness_api likeness_build likeness_disk likeness_hub likeness_jobs PkgConfig::SQLITE)
 
 add_subdirectory(access)
 add_subdirectory(ledger)

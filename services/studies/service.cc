@@ -6,6 +6,7 @@
 #include "common/errors/wording.h"
 #include "services/studies/built_in/generation.h"
 #include "services/studies/built_in/layer_rdms.h"
+#include "services/studies/plan/check_steps.h"
 #include "services/studies/plan/plan.h"
 #include "services/studies/plan/run_steps.h"
 #include "services/studies/report/report.h"
@@ -29,7 +30,11 @@ void NoteReuse(const Plan& plan, std::span<const v1::Result> results, v1::Result
 
 absl::StatusOr<v1::Result> RunStudy(const v1::RunStudyRequest& request, int at_once,
                                     Context& context) {
-  ASSIGN_OR_RETURN(const FinishedStudy study, RunSteps(request, at_once, context.subjobs()));
+  if (request.check()) return CheckSteps(request, at_once, context);
+  ASSIGN_OR_RETURN(const std::set<std::string> computed,
+                   CheckBeforeRunning(request, at_once, context));
+  ASSIGN_OR_RETURN(const FinishedStudy study,
+                   RunSteps(request, at_once, context.subjobs(), computed));
   ASSIGN_OR_RETURN(v1::Result report,
                    WriteReport(request.study(), study.plan, study.results, context));
   NoteReuse(study.plan, study.results, report);
@@ -41,7 +46,8 @@ absl::StatusOr<v1::CheckStudyResponse> CheckStudy(const v1::CheckStudyRequest& r
   run.set_study(request.study());
   run.set_file_name(request.file_name());
   RETURN_IF_ERROR(ApplyFieldRules(run));
-  ASSIGN_OR_RETURN(const Plan plan, PlanStudy(run.study(), run.file_name(), nullptr));
+  const Plan plan = DraftPlan(run.study(), run.file_name(), nullptr);
+  if (!request.despite_mistakes()) RETURN_IF_ERROR(Refusal(plan.file_name, plan.faults.all()));
   v1::CheckStudyResponse response;
   response.mutable_paths()->Assign(plan.paths.begin(), plan.paths.end());
   response.mutable_needed_paths()->Assign(plan.needed_paths.begin(), plan.needed_paths.end());

@@ -226,7 +226,7 @@ def test_a_study_finds_its_files_from_its_own_folder(cli, tmp_path):
     save_rdm("lab/people.npy", 0, people=[4])
     assert '"model.npy"' in cli("run", "lab/study.yaml", "--check", status=2).stderr
     save_rdm("lab/model.npy", 1)
-    assert cli("run", "lab/study.yaml", "--check").stdout.count("found: 1 file") == 2
+    assert cli("run", "lab/study.yaml", "--check").stdout.count("float64 [") == 2
     assert cli("run", "lab/study.yaml", "--out", "a/b").stdout.endswith("\na/b/report.html\n")
 
     operation = cli("run", "lab/study.yaml", "--detach").stdout.strip()

@@ -10,7 +10,7 @@ const std::vector<Shorthand>& Shorthands() {
       {"run",
        {},
        Writes::kFolder,
-       {{"Check the study, and that its files are there", "run study.yaml --check"},
+       {{"List its mistakes, before any computing", "run study.yaml --check"},
         {"Write report.html, with tables and figures beside it", "run study.yaml --out report/"}}},
       {"embed",
        {{"FOLDER|TEXTS", "stimuli"}},

@@ -106,14 +106,19 @@ absl::Status NoSuchFile(std::string_view word) {
   if (status.type() != fs::file_type::not_found && error) {
     return BadInput("Cannot read ", Quoted(word), ": ", error.message(), ".");
   }
+  return absl::NotFoundError(
+      absl::StrCat(Quoted(word), ": no such file or folder.", NearestFile(path)));
+}
+
+std::string NearestFile(const fs::path& path) {
+  std::error_code ignored;
   std::vector<std::string> neighbours;
   for (const auto& entry :
-       fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
+       fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", ignored)) {
     neighbours.push_back(entry.path().filename());
   }
   std::ranges::sort(neighbours);
-  return absl::NotFoundError(absl::StrCat(Quoted(word), ": no such file or folder.",
-                                          DidYouMean(path.filename().native(), neighbours)));
+  return DidYouMean(path.filename().native(), neighbours);
 }
 
 bool LooksLikePath(std::string_view word) {

@@ -29,6 +29,8 @@ bool PathExists(const std::filesystem::path& path);
 bool LooksLikePath(std::string_view word);
 // The error for a path that is not there, with the nearest name that is.
 absl::Status NoSuchFile(std::string_view word);
+// That name as DidYouMean gives it.
+std::string NearestFile(const std::filesystem::path& path);
 
 // A label for each argument: the one given, the stored name, or the file's stem with as much more
 // of its path as tells it from the others.

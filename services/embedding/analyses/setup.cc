@@ -19,7 +19,8 @@ absl::StatusOr<Setup> SetUpNetwork(const v1::EmbedRequest& request, Modality mod
   const std::string& name = model.source().empty() ? request.model().label() : model.source();
   LoadOptions options{modality};
   if (request.untrained()) options.untrained_seed = request.seed();
-  auto network = Rehearsal::Of(context) ? LoadOutline(model, options, context) : models.Get(model, options, context);
+  auto network = Rehearsal::Of(context) ? LoadOutline(model, options, context)
+                                        : models.Get(model, options, context);
   RETURN_IF_ERROR(AtField("model", Within("Model " + Quoted(name), network.status())));
   const std::string weights = request.untrained()
                                   ? absl::StrCat(", untrained, with seed ", request.seed())
@@ -43,8 +44,8 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const v1::EmbedRequest& request,
   }
   if (wanted.empty()) return layers;
   const std::string& unknown = *wanted.begin();
-  if (wanted.size() == 1 && unknown == outline.head_layer && !request.untrained() &&
-      AwaitsWeights(request.model().value().model())) {
+  if (wanted.size() == 1 && (unknown == outline.head_layer || unknown == "pooler") &&
+      !request.untrained() && AwaitsWeights(request.model().value().model())) {
     return CannotTell("Only the weights show whether there is a layer ", Quoted(unknown), ".");
   }
   return AtField("layers", BadInput("This ", outline.architecture, " has no layer ",

@@ -80,7 +80,8 @@ absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse
   RETURN_IF_ERROR(id.status());
   input.set_name(*id);
   if (stored(*id)) return true;
-  const std::optional<v1::Model> built_in = BuiltInModel(*id, use == WeightsUse::kRead || use == WeightsUse::kUnknown);
+  const std::optional<v1::Model> built_in =
+      BuiltInModel(*id, use == WeightsUse::kRead || use == WeightsUse::kUnknown);
   if (built_in) *input.mutable_value()->mutable_model() = *built_in;
   return built_in.has_value();
 }

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "common/data/digest.h"
 #include "common/errors/wording.h"
@@ -81,15 +82,17 @@ class Planner {
  public:
   Planner(const Uploads* uploads, Plan& plan) : uploads_(uploads), plan_(plan) {}
 
-  absl::Status AddAll(const std::vector<Node>& steps) {
+  void AddAll(const std::vector<Node>& steps) {
     for (const Node& step : steps) {
       if (!named_.try_emplace(step.key, &step).second) {
-        return BadNode(step, "the short form has a step ", Quoted(step.key), ". Rename this one.");
+        plan_.faults.Passes(
+            BadNode(step, "the short form has a step ", Quoted(step.key), ". Rename this one."));
       }
       plan_.step_names.push_back(step.key);
     }
-    for (const Node& step : steps) RETURN_IF_ERROR(AddNamed(step.key, step).status());
-    return absl::OkStatus();
+    for (const Node& step : steps) {
+      if (!plan_.faults.full()) plan_.faults.Passes(AddNamed(step.key, step).status());
+    }
   }
 
  private:
@@ -109,7 +112,7 @@ class Planner {
       }
     }
     adding_.push_back(name);
-    ASSIGN_OR_RETURN(const int index, AddStep(node, name));
+    const absl::StatusOr<int> index = AddStep(node, name);
     adding_.pop_back();
     return added_[name] = index;
   }
@@ -118,6 +121,7 @@ class Planner {
                               v1::Content wanted = v1::CONTENT_UNSPECIFIED) {
     RETURN_IF_ERROR(Expect(node, Node::kMapping, kStepExample));
     if (label.size() > kLongestWord) return TooLong(node);
+    const absl::Cleanup leave = [&] { --chain_; };
     if (++chain_ > kLongestChain) {
       return BadNode(node, "more than ", kLongestChain, " steps wait for one another here.");
     }
@@ -135,13 +139,15 @@ class Planner {
       auto* import = google::protobuf::DynamicCastMessage<v1::ImportRequest>(step.request.get());
       if (import) import->set_content(wanted);
       const Node* outer_stimuli = std::exchange(stimuli_, command.Find("stimuli"));
-      RETURN_IF_ERROR(Fill(command, *step.request, step));
+      Note(Fill(command, *step.request, step), step);
       stimuli_ = outer_stimuli;
     }
     if (!step.request) return BadNode(node, "a step needs a command, as in ", kStepExample, ".");
-    --chain_;
     return Keep(std::move(step));
   }
+
+  // The step stays in the plan, so that its other fields and its inputs are still checked.
+  void Note(const absl::Status& status, Step& step) { step.broken |= !plan_.faults.Passes(status); }
 
   // Checks the step's fields. Equal steps become one.
   absl::StatusOr<int> Keep(Step step) {
@@ -150,12 +156,13 @@ class Planner {
       link.input->set_digest(absl::StrCat(link.step, ".", link.output));
     const std::unique_ptr<Message> complete(step.request->New());
     complete->CopyFrom(*step.request);
-    if (const absl::Status status = ApplyFieldRules(*complete); !status.ok()) {
-      const auto field = step.field_lines.find(FieldAtFault(status));
-      return BadNode({.line = field == step.field_lines.end() ? step.line : field->second}, "in ",
-                     Quoted(step.command()), ", ", status.message());
+    if (const absl::Status status = ApplyFieldRules(*complete); !status.ok() && !step.broken) {
+      Note(BadNode({.line = step.LineOf(status)}, "in ", Quoted(step.command()), ", ",
+                   status.message()),
+           step);
     }
-    std::string identity = absl::StrCat(step.command(), " ", complete->SerializeAsString());
+    std::string identity =
+        absl::StrCat(step.command(), step.broken ? "!" : " ", complete->SerializeAsString());
     for (const auto& [path, line] : step.field_lines) absl::StrAppend(&identity, "\n", path);
 
     const auto [kept, is_new] = identities_.try_emplace(DigestOf(identity), plan_.steps.size());
@@ -172,23 +179,25 @@ class Planner {
 
   absl::Status Fill(const Node& fields, Message& message, Step& step) {
     RETURN_IF_ERROR(Expect(fields, Node::kMapping, "{field: value}"));
-    const google::protobuf::Descriptor& type = *message.GetDescriptor();
     std::map<const FieldDescriptor*, int> lines;
     for (const Node& entry : fields.children) {
-      const FieldDescriptor* field = FieldWithKey(type, entry.key);
-      if (!field) return UnknownKey(entry, Quoted(fields.key), KeysOf(type));
-      if (const auto [earlier, is_new] = lines.try_emplace(field, entry.line); !is_new) {
-        return BadNode(entry, Quoted(field->name()), " is also given on line ", earlier->second,
-                       ". Remove one.");
-      }
-      step.field_lines.emplace(field->name(), entry.line);
-      if (!field->is_repeated()) {
-        RETURN_IF_ERROR(Set(entry, message, *field, step, ""));
-      } else {
-        RETURN_IF_ERROR(SetEach(entry, message, *field, step));
-      }
+      Note(FillField(entry, fields.key, message, lines, step), step);
     }
     return absl::OkStatus();
+  }
+
+  absl::Status FillField(const Node& entry, const std::string& owner, Message& message,
+                         std::map<const FieldDescriptor*, int>& lines, Step& step) {
+    const google::protobuf::Descriptor& type = *message.GetDescriptor();
+    const FieldDescriptor* field = FieldWithKey(type, entry.key);
+    if (!field) return UnknownKey(entry, Quoted(owner), KeysOf(type));
+    if (const auto [earlier, is_new] = lines.try_emplace(field, entry.line); !is_new) {
+      return BadNode(entry, Quoted(field->name()), " is also given on line ", earlier->second,
+                     ". Remove one.");
+    }
+    step.field_lines.emplace(field->name(), entry.line);
+    return field->is_repeated() ? SetEach(entry, message, *field, step)
+                                : Set(entry, message, *field, step, "");
   }
 
   absl::Status SetEach(const Node& entry, Message& message, const FieldDescriptor& field,
@@ -207,10 +216,8 @@ class Planner {
       step.field_lines.emplace(absl::StrCat(field.name(), "[", i, "]"), item.line);
       std::string subject = SubjectOf(item);
       if (subject.empty() || uses[subject] > 1) subject = absl::StrCat(step.labels[0], " ", i + 1);
-      RETURN_IF_ERROR(Set(item, message, field, step,
-                          labelled                      ? item.key
-                          : item.kind == Node::kMapping ? subject
-                                                        : ""));
+      if (item.kind != Node::kMapping) subject.clear();
+      Note(Set(item, message, field, step, labelled ? item.key : subject), step);
     }
     return absl::OkStatus();
   }
@@ -219,6 +226,11 @@ class Planner {
   absl::Status Set(const Node& value, Message& message, const FieldDescriptor& field, Step& step,
                    const std::string& label) {
     if (value.text.size() > kLongestWord || label.size() > kLongestWord) return TooLong(value);
+    if (value.text == kFillIn) {
+      return BadNode(value, Quoted(value.key.empty() ? field.name() : value.key),
+                     " is still to be filled in. Replace ", kFillIn,
+                     " as the comment above it says.");
+    }
     if (IsInput(field)) {
       auto& input = google::protobuf::DownCastMessage<v1::Input>(NewValue(message, field));
       input.set_label(label);
@@ -304,8 +316,9 @@ class Planner {
     if (is_array && stimuli_) {
       const FieldDescriptor* expected = step.request->GetDescriptor()->FindFieldByNumber(
           v1::ImportRequest::kExpectedStimuliFieldNumber);
-      RETURN_IF_ERROR(Set(*stimuli_, *step.request, *expected, step,
-                          stimuli_->kind == Node::kMapping ? stimuli_->key : ""));
+      Note(Set(*stimuli_, *step.request, *expected, step,
+               stimuli_->kind == Node::kMapping ? stimuli_->key : ""),
+           step);
     }
     ASSIGN_OR_RETURN(const int index, Keep(std::move(step)));
     return imports_[{word.text, content}] = index;
@@ -331,7 +344,7 @@ class Planner {
   const Uploads* const uploads_;
   Plan& plan_;
   std::map<std::string, const Node*> named_;
-  std::map<std::string, int> added_;
+  std::map<std::string, absl::StatusOr<int>> added_;
   std::vector<std::string> adding_;  // The named steps being added, outermost first.
   int chain_ = 0;
   const Node* stimuli_ = nullptr;  // Of the step being filled. They settle its files' layouts.
@@ -373,20 +386,23 @@ absl::Status ReadStudy(std::string_view text, const Uploads* uploads, const Laye
   std::vector<std::string> keys = ShorthandKeys();
   keys.insert(keys.begin(), {"title", "description", "steps"});
   for (const Node& entry : study.children) {
-    if (!std::ranges::count(keys, entry.key)) return UnknownKey(entry, "a study", keys);
+    if (!std::ranges::count(keys, entry.key))
+      plan.faults.Passes(UnknownKey(entry, "a study", keys));
     if (entry.key != "title" && entry.key != "description") continue;
-    RETURN_IF_ERROR(Expect(entry, Node::kText, ""));
+    plan.faults.Passes(Expect(entry, Node::kText, ""));
     (entry.key == "title" ? plan.title : plan.description) = entry.text;
   }
-  ASSIGN_OR_RETURN(std::vector<Node> steps, ExpandShorthand(study, all_layers));
+  // What a misspelt key was meant to give would be missed everywhere below.
+  if (!plan.faults.all().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::vector<Node> steps, ExpandShorthand(study, all_layers, plan.faults));
   if (const Node* written = study.Find("steps")) {
     RETURN_IF_ERROR(Expect(*written, Node::kMapping, absl::StrCat("NAME: ", kStepExample)));
     steps.insert(steps.end(), written->children.begin(), written->children.end());
   }
-  if (steps.empty()) {
+  if (steps.empty() && plan.faults.all().empty()) {
     return BadNode(study, "the study does nothing. Give \"data\" and \"models\", or \"steps\".");
   }
-  RETURN_IF_ERROR(Planner(uploads, plan).AddAll(steps));
+  Planner(uploads, plan).AddAll(steps);
   // Before the uploads are known, a file looks like a stored name.
   return uploads ? RefuseNamesThatStepsWrite(plan) : absl::OkStatus();
 }
@@ -401,13 +417,22 @@ std::string Step::Name() const {
   return labels[0] == command() ? labels[0] : absl::StrCat(command(), " ", labels[0]);
 }
 
-std::string Plan::Place(int line) const { return absl::StrCat(file_name, ", line ", line); }
+int Step::LineOf(const absl::Status& failure) const {
+  const auto field = field_lines.find(FieldAtFault(failure));
+  return field == field_lines.end() ? line : field->second;
+}
+
+Plan DraftPlan(std::string_view study, std::string_view file_name, const Uploads* uploads,
+               const LayerNames& all_layers) {
+  Plan plan{.file_name = std::string(file_name), .title = std::string(file_name)};
+  plan.faults.Passes(ReadStudy(study, uploads, all_layers, plan));
+  return plan;
+}
 
 absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
                                const Uploads* uploads, const LayerNames& all_layers) {
-  Plan plan{.file_name = std::string(file_name), .title = std::string(file_name)};
-  const absl::Status status = ReadStudy(study, uploads, all_layers, plan);
-  if (!status.ok()) return AtField("study", BadInput(file_name, ", ", status.message()));
+  Plan plan = DraftPlan(study, file_name, uploads, all_layers);
+  RETURN_IF_ERROR(Refusal(file_name, plan.faults.all()));
   return plan;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/api/commands.h"
 #include "likeness/v1/studies.pb.h"
+#include "services/studies/plan/faults.h"
 #include "services/studies/plan/shorthand.h"
 
 namespace likeness::studies {
@@ -33,6 +34,8 @@ struct Step {
   std::string_view command() const;
   // Such as "embed DINOv2".
   std::string Name() const;
+  // That of the field at fault, or else the step's own.
+  int LineOf(const absl::Status& failure) const;
 
   // What it is about: its name, or the label of the Input that it is nested in. A step that was
   // written several times has them all.
@@ -41,12 +44,10 @@ struct Step {
   std::unique_ptr<Message> request;
   std::vector<Link> links;
   std::map<std::string, int> field_lines;  // By field path, such as "models[2]".
+  bool broken = false;                     // The plan has a fault in its fields.
 };
 
 struct Plan {
-  // Such as "study.yaml, line 7".
-  std::string Place(int line) const;
-
   std::string file_name;
   std::string title;
   std::string description;
@@ -55,12 +56,16 @@ struct Plan {
   std::set<std::string> paths;  // These two are as in CheckStudyResponse.
   std::set<std::string> needed_paths;
   std::vector<StoredName> stored_names;
+  Faults faults;
 };
 
 using Uploads = google::protobuf::RepeatedPtrField<v1::StudyUpload>;
 
-// Errors name the file and line. With null `uploads`, it is not yet known which words are files:
-// the plan then serves for its paths only.
+// Goes on past a fault, to find the others. With null `uploads`, it is not yet known which words
+// are files: the plan then serves for its paths only.
+Plan DraftPlan(std::string_view study, std::string_view file_name, const Uploads* uploads,
+               const LayerNames& all_layers = {});
+// The same, but faults are an error that names the file and their lines.
 absl::StatusOr<Plan> PlanStudy(std::string_view study, std::string_view file_name,
                                const Uploads* uploads, const LayerNames& all_layers = {});
 

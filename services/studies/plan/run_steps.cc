@@ -1,21 +1,14 @@
 #include "services/studies/plan/run_steps.h"
 
 #include <deque>
-#include <set>
 
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 
 namespace likeness::studies {
 namespace {
 
-absl::Status InStep(const Plan& plan, const Step& step, const absl::Status& status) {
-  const auto field = step.field_lines.find(FieldAtFault(status));
-  const int line = field == step.field_lines.end() ? step.line : field->second;
-  return AtField("study",
-                 Within(absl::StrCat(plan.Place(line), ", step ", Quoted(step.Name())), status));
-}
-
-absl::Status Connect(const Plan& plan, const Link& link, const v1::Result& source) {
+absl::Status Connect(const Step& step, const Link& link, const v1::Result& source) {
   std::vector<std::string> names;
   for (const v1::Output& output : source.outputs()) {
     if (output.name() == link.output) {
@@ -24,82 +17,107 @@ absl::Status Connect(const Plan& plan, const Link& link, const v1::Result& sourc
     }
     if (!output.name().empty()) names.push_back(output.name());
   }
-  return AtField(
-      "study",
-      BadInput(plan.Place(link.line), ": the ", plan.steps[link.step].command(),
-               " step read here has no ",
-               link.output.empty() ? "main output" : "output " + Quoted(link.output), ".",
-               DidYouMean(link.output, names),
+  const std::string nearest = DidYouMean(link.output, names);
+  const absl::Status missing =
+      BadInput("the ", step.command(), " step read here has no ",
+               link.output.empty() ? "main output" : "output " + Quoted(link.output), ".", nearest,
                names.empty() ? " It has only its main one: give the step's name alone."
-                             : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + "."));
+                             : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + ".");
+  // A network's outputs are its layers, but an analysis has some only for certain numbers.
+  if (!IsStandIn(source) || !nearest.empty() || link.output.empty() || step.command() == "embed") {
+    return missing;
+  }
+  return CannotTell("On stand-ins, ", missing.message());
 }
 
 // A mistyped name is thus reported at once, and not after the steps before it.
-absl::Status FindStoredNames(const Plan& plan, Subjobs& jobs) {
+absl::Status FindStoredNames(Plan& plan, Subjobs& jobs, OnFault on_fault,
+                             std::set<std::string>& missing) {
   for (const StoredName& word : plan.stored_names) {
     absl::Status status = jobs.Find(word.name, word.content);
+    if (status.ok()) continue;
     if (absl::IsNotFound(status) && word.content != v1::CONTENT_MODEL) {
       status = absl::NotFoundError(
           absl::StrCat(Quoted(word.name), " is neither a step nor a file beside the study.",
                        DidYouMean(word.name, plan.step_names), " ", status.message()));
     }
-    RETURN_IF_ERROR(AtField("study", Within(plan.Place(word.line), status)));
+    missing.insert(word.name);
+    RETURN_IF_ERROR(on_fault({word.line, "", status}));
   }
   return absl::OkStatus();
+}
+
+bool CanStart(const Step& step, const std::set<std::string>& missing) {
+  const auto find = [&](const v1::Input& input, const FieldDescriptor&) {
+    return missing.contains(input.name()) ? absl::NotFoundError("") : absl::OkStatus();
+  };
+  return !step.broken && ForEachInput(*step.request, find).ok();
 }
 
 // Fills in the links as it goes. If `all_layers` is given, a link to every output of a step puts
 // their names there, and what depends on it is left undone.
 absl::StatusOr<std::vector<v1::Result>> RunPlan(Plan& plan, int at_once, Subjobs& jobs,
-                                                LayerNames* all_layers) {
-  RETURN_IF_ERROR(FindStoredNames(plan, jobs));
+                                                OnFault on_fault, LayerNames* all_layers) {
+  for (const Fault& fault : plan.faults.all()) RETURN_IF_ERROR(on_fault(fault));
+  std::set<std::string> missing;
+  RETURN_IF_ERROR(FindStoredNames(plan, jobs, on_fault, missing));
   const int count = plan.steps.size();
   std::vector<v1::Result> results(count);
   std::vector<std::vector<std::pair<int, const Link*>>> readers(count);
   std::vector<int> unfilled(count);
-  std::deque<std::pair<int, std::string>> running;
+  std::deque<std::pair<int, absl::StatusOr<std::string>>> running;
   std::deque<int> ready;
 
   for (int index = 0; index < count; ++index) {
     for (const Link& link : plan.steps[index].links) readers[link.step].emplace_back(index, &link);
-    unfilled[index] = plan.steps[index].links.size();
+    unfilled[index] = plan.steps[index].links.size() + !CanStart(plan.steps[index], missing);
     if (unfilled[index] == 0) ready.push_back(index);
   }
   for (; !ready.empty() || !running.empty(); running.pop_front()) {
     for (; !ready.empty() && std::ssize(running) < at_once; ready.pop_front()) {
-      const Step& step = plan.steps[ready.front()];
-      const absl::StatusOr<std::string> operation = jobs.Start(*step.request);
-      RETURN_IF_ERROR(InStep(plan, step, operation.status()));
-      running.emplace_back(ready.front(), *operation);
+      const absl::StatusOr<std::string> operation = jobs.Start(*plan.steps[ready.front()].request);
+      // A refusal is not kept waiting behind the steps that run.
+      running.emplace(operation.ok() ? running.end() : running.begin(), ready.front(), operation);
     }
     const auto& [index, operation] = running.front();
-    absl::StatusOr<v1::Result> result = jobs.Wait(operation, plan.steps[index].Name());
-    RETURN_IF_ERROR(InStep(plan, plan.steps[index], result.status()));
+    const Step& step = plan.steps[index];
+    absl::StatusOr<v1::Result> result =
+        operation.ok() ? jobs.Wait(*operation, step.Name()) : operation.status();
+    if (!result.ok()) {
+      RETURN_IF_ERROR(on_fault({step.LineOf(result.status()), step.Name(), result.status()}));
+      continue;
+    }
     results[index] = *std::move(result);
     for (const auto& [reader, link] : readers[index]) {
       if (all_layers && link->output == kEveryOutput) {
         for (const v1::Output& output : results[index].outputs()) {
           (*all_layers)[link->input->label()].push_back(output.name());
         }
-        continue;
+      } else if (const absl::Status found = Connect(step, *link, results[index]); !found.ok()) {
+        RETURN_IF_ERROR(on_fault({link->line, "", found}));
+      } else if (--unfilled[reader] == 0) {
+        ready.push_back(reader);
       }
-      RETURN_IF_ERROR(Connect(plan, *link, results[index]));
-      if (--unfilled[reader] == 0) ready.push_back(reader);
     }
   }
   return results;
 }
 
+void MarkAsComputed(const std::set<std::string>& keys, FinishedStudy& study) {
+  for (v1::Result& result : study.results) {
+    if (keys.contains(result.provenance().key())) result.set_cached(false);
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<FinishedStudy> RunSteps(const v1::RunStudyRequest& request, int at_once,
-                                       Subjobs& jobs) {
+absl::StatusOr<FinishedStudy> TrySteps(const v1::RunStudyRequest& request, int at_once,
+                                       Subjobs& jobs, OnFault on_fault) {
   FinishedStudy study;
   LayerNames all_layers;
   const auto plan_and_run = [&](LayerNames* found) {
-    ASSIGN_OR_RETURN(study.plan, PlanStudy(request.study(), request.file_name(), &request.uploads(),
-                                           all_layers));
-    ASSIGN_OR_RETURN(study.results, RunPlan(study.plan, at_once, jobs, found));
+    study.plan = DraftPlan(request.study(), request.file_name(), &request.uploads(), all_layers);
+    ASSIGN_OR_RETURN(study.results, RunPlan(study.plan, at_once, jobs, on_fault, found));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(plan_and_run(&all_layers));
@@ -111,9 +129,15 @@ absl::StatusOr<FinishedStudy> RunSteps(const v1::RunStudyRequest& request, int a
     if (!result.cached()) computed.insert(result.provenance().key());
   }
   RETURN_IF_ERROR(plan_and_run(nullptr));
-  for (v1::Result& result : study.results) {
-    if (computed.contains(result.provenance().key())) result.set_cached(false);
-  }
+  MarkAsComputed(computed, study);
+  return study;
+}
+
+absl::StatusOr<FinishedStudy> RunSteps(const v1::RunStudyRequest& request, int at_once,
+                                       Subjobs& jobs, const std::set<std::string>& computed) {
+  const auto stop = [&](const Fault& fault) { return Refusal(request.file_name(), {&fault, 1}); };
+  ASSIGN_OR_RETURN(FinishedStudy study, TrySteps(request, at_once, jobs, stop));
+  MarkAsComputed(computed, study);
   return study;
 }
 

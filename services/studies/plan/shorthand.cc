@@ -131,20 +131,20 @@ absl::Status AddModel(Node model, const Node* stimuli, const LayerNames& all_lay
   return absl::OkStatus();
 }
 
-absl::StatusOr<Models> ExpandModels(const Node& listed, const Node* stimuli,
-                                    const LayerNames& all_layers) {
+Models ExpandModels(const Node& listed, const Node* stimuli, const LayerNames& all_layers,
+                    Faults& faults) {
   Models models{Mapping("models", listed.line), {Node::kList, listed.line, "networks"}};
   if (listed.kind == Node::kMapping) {
     for (const Node& model : listed.children) {
-      RETURN_IF_ERROR(AddModel(model, stimuli, all_layers, models));
+      faults.Passes(AddModel(model, stimuli, all_layers, models));
     }
     return models;
   }
   for (const Node& id : ItemsOf(listed)) {
-    if (id.text.empty()) {
-      return BadNode(id, "give each model a line such as DINOv2: dinov2-small, with no dash.");
-    }
-    RETURN_IF_ERROR(AddModel(WithKey(id.text, id), stimuli, all_layers, models));
+    faults.Passes(
+        id.text.empty()
+            ? BadNode(id, "give each model a line such as DINOv2: dinov2-small, with no dash.")
+            : AddModel(WithKey(id.text, id), stimuli, all_layers, models));
   }
   return models;
 }
@@ -169,7 +169,8 @@ std::vector<std::string> ShorthandKeys() {
   return {"stimuli", "data", "models", "evaluate", "compare"};
 }
 
-absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const LayerNames& all_layers) {
+absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const LayerNames& all_layers,
+                                                  Faults& faults) {
   std::vector<Node> steps;
   if (!study.Find("models")) {
     for (const std::string& key : ShorthandKeys()) {
@@ -180,8 +181,9 @@ absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const Layer
     }
     return steps;
   }
-  ASSIGN_OR_RETURN(const Models models,
-                   ExpandModels(*study.Find("models"), study.Find("stimuli"), all_layers));
+  const Models models =
+      ExpandModels(*study.Find("models"), study.Find("stimuli"), all_layers, faults);
+  if (models.size() == 0 && !faults.all().empty()) return steps;
   if (study.Find("data")) {
     ASSIGN_OR_RETURN(steps.emplace_back(), StepOf("evaluate", study, models.inputs));
     Node& fields = steps.back().children[0];

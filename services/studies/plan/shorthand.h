@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "services/studies/plan/faults.h"
 #include "services/studies/plan/yaml_tree.h"
 
 namespace likeness::studies {
@@ -20,7 +21,8 @@ using LayerNames = std::map<std::string, std::vector<std::string>>;  // By the m
 std::vector<std::string> ShorthandKeys();
 
 // The entries of `steps` that the short form stands for; none if the study does not use it. They
-// keep the lines of what they were made from.
-absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const LayerNames& all_layers);
+// keep the lines of what they were made from. A model with a fault is left out.
+absl::StatusOr<std::vector<Node>> ExpandShorthand(const Node& study, const LayerNames& all_layers,
+                                                  Faults& faults);
 
 }  // namespace likeness::studies
