@@ -19,8 +19,9 @@ constexpr int kExitBadInput = 2;
 
 absl::Status Run(std::span<const std::string> words) {
   std::vector<Command> commands;
-  for (const auto& family : {JobCommands, ModelCommands, StoreCommands, OperationCommands,
-                             ServerCommands, LoginCommands, AccessCommands, UpkeepCommands}) {
+  for (const auto& family :
+       {InitCommands, JobCommands, ModelCommands, StoreCommands, OperationCommands, ServerCommands,
+        LoginCommands, AccessCommands, UpkeepCommands}) {
     for (Command& command : family()) commands.push_back(std::move(command));
   }
   ASSIGN_OR_RETURN(const Invocation invocation, Parse(words, commands, DestinationFlags()));

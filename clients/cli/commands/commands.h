@@ -9,6 +9,8 @@ namespace likeness::cli {
 
 // One for each RPC that runs as a job.
 std::vector<Command> JobCommands();
+// init.
+std::vector<Command> InitCommands();
 // models ls.
 std::vector<Command> ModelCommands();
 // ls, show, export and rm.

@@ -19,8 +19,9 @@ absl::StatusOr<Setup> SetUpNetwork(const v1::EmbedRequest& request, Modality mod
   const std::string& name = model.source().empty() ? request.model().label() : model.source();
   LoadOptions options{modality};
   if (request.untrained()) options.untrained_seed = request.seed();
-  auto network = Rehearsal::Of(context) ? LoadOutline(model, options, context)
-                                        : models.Get(model, options, context);
+  Rehearsal* const rehearsal = Rehearsal::Of(context);
+  auto network = rehearsal ? LoadOutline(model, options, *rehearsal, context)
+                           : models.Get(model, options, context);
   RETURN_IF_ERROR(AtField("model", Within("Model " + Quoted(name), network.status())));
   const std::string weights = request.untrained()
                                   ? absl::StrCat(", untrained, with seed ", request.seed())

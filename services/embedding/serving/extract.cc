@@ -98,7 +98,9 @@ absl::StatusOr<std::vector<v1::Array>> ExtractFeatures(const Network& network,
   const Batcher::Job job{network, layers, stimuli, context};
   Batcher& batcher = Batcher::Shared(context);
   ASSIGN_OR_RETURN(const BufferPlan plan, PlanBuffers(job, batcher.Lanes(outline)));
-  if (Rehearsal::Of(context)) return StandInFeatures(layers, stimuli, recipe, context);
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
+    return StandInFeatures(layers, stimuli, recipe, *rehearsal, context);
+  }
   ASSIGN_OR_RETURN(const auto reservation, ReserveBuffers(plan.bytes, context));
   FeatureWriter writer(layers, stimuli, context);
   const std::span<const int64_t> distinct = writer.distinct();

@@ -65,8 +65,8 @@ absl::Status DecodeEach(StimulusImages& images, Rehearsal& rehearsal, Context& c
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Network>> LoadOutline(const v1::Model& model,
-                                                           LoadOptions options, Context& context) {
-  Rehearsal& rehearsal = *Rehearsal::Of(context);
+                                                           LoadOptions options,
+                                                           Rehearsal& rehearsal, Context& context) {
   rehearsal.LiftTimeLimit();
   options.outline_only = options.must_fit = true;
   const bool unfetched = !options.untrained_seed && !HasWeights(model) && AwaitsWeights(model);
@@ -85,8 +85,7 @@ absl::StatusOr<std::shared_ptr<const Network>> LoadOutline(const v1::Model& mode
 
 absl::StatusOr<std::vector<v1::Array>> StandInFeatures(const std::vector<Layer>& layers,
                                                        Stimuli& stimuli, std::string_view recipe,
-                                                       Context& context) {
-  Rehearsal& rehearsal = *Rehearsal::Of(context);
+                                                       Rehearsal& rehearsal, Context& context) {
   rehearsal.LiftTimeLimit();
   rehearsal.StandIn();
   if (auto* images = dynamic_cast<StimulusImages*>(&stimuli)) {

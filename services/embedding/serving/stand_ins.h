@@ -14,11 +14,12 @@ namespace likeness::embedding {
 // A network that serves only for its outline. It reads no weights, and needs none that the real
 // run would pull.
 absl::StatusOr<std::shared_ptr<const Network>> LoadOutline(const v1::Model& model,
-                                                           LoadOptions options, Context& context);
+                                                           LoadOptions options,
+                                                           Rehearsal& rehearsal, Context& context);
 
 // Each layer's [stimulus, unit]. Fails, naming them all, if images do not decode.
 absl::StatusOr<std::vector<v1::Array>> StandInFeatures(const std::vector<Layer>& layers,
                                                        Stimuli& stimuli, std::string_view recipe,
-                                                       Context& context);
+                                                       Rehearsal& rehearsal, Context& context);
 
 }  // namespace likeness::embedding

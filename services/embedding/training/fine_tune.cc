@@ -100,9 +100,9 @@ std::string OutputOfEpoch(int epoch) { return absl::StrCat("epoch", epoch); }
 
 // The model that training starts from has the layers of those that it would give.
 absl::StatusOr<v1::Result> StandInModels(const v1::FineTuneRequest& request, Stimuli& images,
-                                         Context& context) {
-  RETURN_IF_ERROR(StandInFeatures({}, images, "", context).status());
-  Rehearsal::Of(context)->Omit("The layers to train, and the memory for that, were not checked.");
+                                         Rehearsal& rehearsal, Context& context) {
+  RETURN_IF_ERROR(StandInFeatures({}, images, "", rehearsal, context).status());
+  rehearsal.Omit("The layers to train, and the memory for that, were not checked.");
   v1::Output output;
   *output.mutable_data() = request.model().value();
   output.mutable_data()->mutable_model()->set_revision(kStandIn);
@@ -131,7 +131,9 @@ absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCac
                           "ResNet, ViT, DINOv2 or CLIP."));
   }
   ASSIGN_OR_RETURN(const Examples examples, SplitExamples(request, *setup.stimuli));
-  if (Rehearsal::Of(context)) return StandInModels(request, *setup.stimuli, context);
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
+    return StandInModels(request, *setup.stimuli, *rehearsal, context);
+  }
   if (request.keep_head()) RETURN_IF_ERROR(AtField("keep_head", CheckOwnHead(outline, examples)));
 
   LoadOptions options;

@@ -10,9 +10,6 @@
 
 namespace likeness::studies {
 
-// What `likeness init` writes for a value that only the user can know.
-inline constexpr std::string_view kFillIn = "FILL_IN";
-
 struct Fault {
   int line;
   std::string step;  // Empty if the fault is in the text, and no step has met it.

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
+#include "common/api/fill_in.h"
 #include "common/data/digest.h"
 #include "common/errors/wording.h"
 #include "likeness/v1/formats.pb.h"

@@ -1,0 +1,109 @@
+#include "clients/cli/init/steps_text.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "clients/cli/files/data_argument.h"
+#include "clients/cli/init/yaml_text.h"
+#include "common/api/commands.h"
+#include "common/api/fill_in.h"
+#include "common/data/names.h"
+#include "common/data/table.h"
+#include "common/errors/wording.h"
+
+namespace likeness::cli {
+namespace {
+
+std::string VariableOf(const Source& source, std::string_view joint) {
+  const auto found = std::ranges::find(source.import, "variable", &Setting::key);
+  return found == source.import.end() ? "" : absl::StrCat(joint, found->value);
+}
+
+}  // namespace
+
+std::string NameOf(const Source& source) {
+  return absl::StrCat(
+      source.paths[0], VariableOf(source, ":"),
+      source.paths.size() > 1 ? absl::StrCat(" and ", source.paths.size() - 1, " more") : "");
+}
+
+std::string StemOf(const Source& source) {
+  if (source.paths[0] == ".") return "this folder";
+  const std::string stem(WithoutExtension(source.paths[0]));
+  return source.paths.size() > 1 ? absl::StrCat(source.paths.size(), " files like ", stem)
+                                 : stem + VariableOf(source, " ");
+}
+
+StepsText::StepsText(const Folder& folder, std::filesystem::path from_study)
+    : folder_(folder), from_study_(std::move(from_study)) {}
+
+bool StepsText::IsTaken(std::string_view word) const {
+  return names_.contains(std::string(word)) ||
+         (from_study_ == "." && PathExists(folder_.root / word));
+}
+
+std::string StepsText::Paths(const Source& source) const {
+  std::vector<std::string> words;
+  for (const std::string& path : source.paths) {
+    std::string word = from_study_ == "." ? path
+                       : path == "."      ? from_study_.native()
+                                          : (from_study_ / path).native();
+    if (names_.contains(word) || word == kFillIn) word = "./" + word;
+    words.push_back(YamlWord(word));
+  }
+  return words.size() == 1 ? words[0]
+                           : absl::StrCat("[\n        ", absl::StrJoin(words, ",\n        "), "]");
+}
+
+std::string StepsText::Add(const std::string& name, std::string_view comment,
+                           std::string_view command, std::string_view fields) {
+  std::string distinct = name;
+  for (int n = 2; IsTaken(distinct); ++n) distinct = absl::StrCat(name, " ", n);
+  names_.insert(distinct);
+  absl::StrAppend(&text_, YamlComment(2, comment), YamlLine(2, distinct), YamlLine(4, command),
+                  fields);
+  return YamlWord(distinct);
+}
+
+std::string StepsText::TrialFields(const Source& trials) {
+  if (std::ranges::count(used_, &trials) == 0) used_.push_back(&trials);
+  // As an input, a word with a colon may be taken for FILE:VARIABLE.
+  std::string paths = Paths(trials);
+  if (trials.paths.size() == 1 && absl::StrContains(paths, ':'))
+    paths = absl::StrCat("{import: {files: ", paths, "}}");
+  return absl::StrCat(YamlLine(6, "trials", paths),
+                      trials.named ? YamlLine(6, "stimuli", Input(*trials.named)) : "",
+                      YamlSettings(6, trials.settings));
+}
+
+std::string StepsText::AddImport(const Source& source, const Source* order) {
+  Settings settings = source.import;
+  const bool is_matrix = source.kind == Source::kRdms || source.kind == Source::kFeatures;
+  if (is_matrix && source.stimuli().ids().empty() && order != nullptr) {
+    settings.push_back(
+        {"stimuli", "",
+         absl::StrCat("It has no ids. If its stimuli are in the order ",
+                      QuotedList(ToVector(order->stimuli().ids()), 4), ", write:\n", Input(*order),
+                      "\nOtherwise name a file that lists the ids in its order.")});
+  }
+  const std::string paths = Paths(source);
+  if (settings.empty() && source.paths.size() == 1 && !absl::StrContains(paths, ':')) return paths;
+  return Add("Import of " + StemOf(source), source.summary, "import",
+             absl::StrCat(YamlLine(6, "content", Spelling(source.content)),
+                          YamlLine(6, "files", paths), YamlSettings(6, settings)));
+}
+
+std::string StepsText::Input(const Source& source, const Source* order) {
+  if (const auto found = inputs_.find(&source); found != inputs_.end()) return found->second;
+  if (source.kind != Source::kJudgements) {
+    used_.push_back(&source);
+    return inputs_[&source] = AddImport(source, order);
+  }
+  const std::string fields = TrialFields(source);
+  return inputs_[&source] =
+             Add("RDMs from " + StemOf(source), source.summary, source.command, fields);
+}
+
+}  // namespace likeness::cli

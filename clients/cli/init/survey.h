@@ -1,0 +1,36 @@
+// Finds out what a folder's files are, by having the server read them.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "clients/cli/init/prober.h"
+
+namespace likeness::cli {
+
+struct Survey {
+  std::deque<Source> sources;  // They point to one another.
+  Unused unused;
+};
+
+absl::Status MakeSurvey(const Folder& folder, Connection& connection, Survey& survey);
+
+// How much of their paths two sources share.
+int Nearness(const Source& a, const Source& b);
+
+// The parts of MakeSurvey.
+
+// Every folder that could be meant as the stimuli, outer ones first. Their ids go by the files'
+// names, so no image is sent.
+void FindImages(const Folder& folder, Survey& survey);
+// Recordings and epochs that have conditions to decode. Returns the files that it has dealt with.
+std::vector<std::string> FindEeg(const Folder& folder, Prober& prober, Survey& survey);
+// Ratings, arrangements, triplets or old/new trials. `table` has been imported by ImportEach.
+std::optional<Source> AsTrials(const Source& table, Prober& prober);
+std::optional<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober);
+// Finds the stimuli that the trials name, and then takes their ids.
+void JoinTrials(Source& trials, Survey& survey, Prober& prober);
+
+}  // namespace likeness::cli

@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "clients/cli/init/survey.h"
+#include "common/data/columns.h"
+#include "common/data/names.h"
+#include "common/errors/phrases.h"
+#include "common/errors/wording.h"
+
+namespace likeness::cli {
+namespace {
+
+// For a refusal that asks what the responses mean, and starts with their column.
+Settings AskAboutResponses(std::string_view refusal, const v1::Table& table) {
+  const std::vector<std::string> quoted = QuotedIn(refusal);
+  const v1::Column* column = nullptr;
+  for (size_t i = 0; i < quoted.size() && !column; ++i)
+    column = FindColumn(table.columns(), quoted[i]);
+  if (column == nullptr || !absl::StrContains(refusal, "--old-response")) return {};
+  std::vector<std::string> values = TextsOf(*column);
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  std::erase(values, "");
+  if (values.size() < 2) return {};
+  if (values.size() == 2 || column->numbers().empty()) {
+    return {{"old_response", values[0],
+             absl::StrCat("Which response means \"old\"? There are ", QuotedList(values), ".")},
+            {"new_response", values[1], "And which means \"new\"?"}};
+  }
+  double low = INFINITY, high = -INFINITY;
+  for (const double number : column->numbers()) {
+    low = std::fmin(low, number);
+    high = std::fmax(high, number);
+  }
+  return {{"sure_new", FormatNumber(low),
+           absl::StrCat("The responses run from ", FormatNumber(low), " to ", FormatNumber(high),
+                        ". Which end of the scale means \"surely new\"?")},
+          {"sure_old", FormatNumber(high), "Which means \"surely old\"?"},
+          {"old_from", FormatNumber(high),
+           "On the way from new to old, which is the first response that counts as \"old\"?"}};
+}
+
+std::optional<Source> AsRecognition(Source trials, Prober& prober) {
+  trials.kind = Source::kRecognition;
+  trials.command = "memory";
+  trials.summary = "old/new trials";
+  const absl::Status status = prober.Analyse(trials);
+  if (status.ok()) return trials;
+  trials.settings = AskAboutResponses(status.message(), trials.data.table());
+  return trials.settings.empty() ? std::nullopt : std::optional(trials);
+}
+
+std::optional<Source> AsJudgements(Source trials, std::string command, Settings settings,
+                                   Prober& prober) {
+  trials.kind = Source::kJudgements;
+  trials.command = std::move(command);
+  trials.settings = std::move(settings);
+  if (!prober.Analyse(trials).ok()) return std::nullopt;
+  trials.summary =
+      absl::StrCat(trials.command, " of ", Counted(trials.stimulus_count, "stimulus", "stimuli"),
+                   " by ", Counted(trials.participants, "participant"));
+  return trials;
+}
+
+v1::Input InputOf(const Source& source) {
+  v1::Input input;
+  if (source.digests.empty()) {
+    *input.mutable_value() = source.data;
+  } else {
+    input.set_digest(source.digests[0]);
+  }
+  return input;
+}
+
+// The list's attributes that name all of these stimuli, each once.
+std::vector<std::string> KeysFor(const v1::StimulusSet& named, const v1::StimulusSet& list) {
+  std::vector<std::string> keys;
+  for (const v1::Column& column : list.attributes()) {
+    const std::vector<std::string> cells = TextsOf(column);
+    const std::set<std::string> values(cells.begin(), cells.end());
+    if (values.size() == cells.size() && !named.ids().empty() &&
+        std::ranges::all_of(named.ids(), [&](auto& id) { return values.contains(id); })) {
+      keys.push_back(column.name());
+    }
+  }
+  return keys;
+}
+
+bool Join(Source& trials, const Source& stimuli, std::optional<Setting> key, Prober& prober) {
+  Source joined = trials;
+  if (key) joined.settings.push_back(*key);
+  if (!prober.Analyse(joined, {{"stimuli", InputOf(stimuli)}}).ok()) return false;
+  joined.summary = trials.summary;
+  joined.named = &stimuli;
+  trials = std::move(joined);
+  return true;
+}
+
+void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
+  for (const auto& [path, reason] : survey.unused) {
+    if (!HasWord(BaseName(path), "study studied learning encoding")) continue;
+    Source phase{Source::kStudyPhase, {path}, v1::CONTENT_TABLE};
+    if (!prober.ImportEach(phase).ok()) continue;
+    Source both = test;
+    if (!prober.Analyse(both, {{"stimuli", InputOf(*test.named)}, {"studied", InputOf(phase)}})
+             .ok()) {
+      continue;
+    }
+    phase.summary = "the stimuli that were studied";
+    survey.unused.erase(phase.paths[0]);
+    test.studied = &survey.sources.emplace_back(std::move(phase));
+    return;
+  }
+}
+
+}  // namespace
+
+std::optional<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober) {
+  Source trials{Source::kJudgements, paths, v1::CONTENT_ARRANGEMENTS};
+  if (!prober.ImportEach(trials).ok()) return std::nullopt;
+  return AsJudgements(std::move(trials), "arrangements", {}, prober);
+}
+
+std::optional<Source> AsTrials(const Source& table, Prober& prober) {
+  if (auto trials = AsJudgements(table, "triplets", {}, prober)) return trials;
+  if (auto trials = AsRecognition(table, prober)) return trials;
+  if (auto trials = AsArrangements(table.paths, prober)) return trials;
+  return AsJudgements(table, "ratings",
+                      {{"higher_is", "similar",
+                        "Does a higher rating mean more alike? Write similar or dissimilar."}},
+                      prober);
+}
+
+void JoinTrials(Source& trials, Survey& survey, Prober& prober) {
+  std::vector<const Source*> candidates;
+  for (const Source& source : survey.sources) {
+    if ((source.kind == Source::kImages || source.kind == Source::kList) &&
+        source.stimulus_count >= trials.stimulus_count) {
+      candidates.push_back(&source);
+    }
+  }
+  // Images before lists, and of those the ones that lie nearest.
+  std::ranges::stable_sort(candidates, {}, [&](const Source* each) {
+    return std::pair(each->kind, -Nearness(*each, trials));
+  });
+  for (const Source* stimuli : candidates) {
+    if (Join(trials, *stimuli, std::nullopt, prober)) break;
+    const std::vector<std::string> keys = KeysFor(trials.stimuli(), stimuli->stimuli());
+    if (keys.empty()) continue;
+    Setting key = {"stimulus_key", keys[0]};
+    if (keys.size() > 1) {
+      key.question =
+          "By which column do the trials name the stimuli? Write one of " + QuotedList(keys) + ".";
+    }
+    if (Join(trials, *stimuli, key, prober)) break;
+  }
+  if (trials.kind == Source::kRecognition && trials.named) FindStudyPhase(trials, survey, prober);
+}
+
+}  // namespace likeness::cli

@@ -1,0 +1,128 @@
+"""`likeness init`: what it writes runs once the marked lines are filled in, and not before."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+from scipy.spatial.distance import squareform
+from scipy.stats import spearmanr
+
+from tests.support.lab_folder import DISTANCES, IDS, POINTS, Lab
+
+NETWORK = re.compile(r"^ *(DINOv2|ResNet-50|MiniLM):.*\n", re.MULTILINE)
+
+
+@pytest.fixture
+def lab(server, tmp_path):
+    return Lab(server, tmp_path / "lab")
+
+
+def init(lab, *words, **answers):
+    """Fills in the marked lines, which must be those of `answers`. The hub's networks go."""
+    printed = lab.cli("init", *words).stdout
+    path = lab.folder / "study.yaml"
+    study = NETWORK.sub("", path.read_text())
+    assert set(re.findall(r"(\w+): FILL_IN", study)) == set(answers), study
+    for key, answer in answers.items():
+        study = study.replace(f"{key}: FILL_IN", f"{key}: {answer}")
+    path.write_text(study)
+    return printed
+
+
+def means(rows):
+    return {row["model"]: float(row["mean"]) for row in rows}
+
+
+def test_ratings_in_a_file_for_each_participant_wait_for_their_direction(lab):
+    lab.images("stimuli")
+    lab.matrix("truth_model.csv")
+    lab.table("items.csv", ["id", "kind"], [(each, "ab"[i % 2]) for i, each in enumerate(IDS)])
+    people = [[(a, b, round(9 - far, 2)) for a, b, far in lab.judged()] for _ in range(3)]
+    for name, rows in zip(("first", "second", "third"), people, strict=True):
+        lab.table(f"raw/{name}.csv", ["a", "b", "rating"], rows)
+    (lab.folder / "notes.docx").write_text("notes")
+    printed = lab.cli("init").stdout
+    assert '"notes.docx": It is not of a type' in printed
+    assert printed.endswith("study.yaml --check\n  likeness run study.yaml --out report\n")
+    marked = int(re.search(r"FILL_IN on line (\d+),", printed)[1])
+    refusal = lab.cli("run", "study.yaml", "--out", "report", status=2).stderr
+    assert f'line {marked}: "higher_is" is still to be filled in' in refusal
+    assert "--force" in lab.cli("init", status=2).stderr
+
+    init(lab, "--force", higher_is="similar")
+    found = means(lab.run())
+    assert set(found) == {"Pixels", "kind", "truth_model"}
+    rho = [spearmanr([-row[2] for row in rows], squareform(DISTANCES))[0] for rows in people]
+    assert found["truth_model"] == pytest.approx(np.mean(rho), abs=0.002)  # rho-a, with few ties.
+
+
+def test_the_order_of_an_unlabelled_matrix_is_asked_for(lab):
+    lab.images()
+    people = np.stack([squareform([far for *_, far in lab.judged()]) for _ in range(3)])
+    savemat(lab.folder / "rdms.mat", {"judged": people, "model": DISTANCES})
+    np.save(lab.folder / "net.npy", lab.rng.normal(size=(len(IDS), 10)))  # Or 8 RDMs of 5 stimuli.
+    init(lab, stimuli="images")
+    found = means(lab.run())
+    assert set(found) == {"Pixels", "net", "rdms model"} and found["rdms model"] > 0.5
+
+
+@pytest.mark.parametrize("name", ['a: "b" #c\\', "null", "evaluate", "é [1], {x}\t*&!", "-x.v2:y"])
+def test_odd_names_stay_names(lab, name):
+    lab.images(name)
+    lab.people(f"{name}.csv")
+    init(lab)
+    assert set(means(lab.run())) == {"Pixels"}
+
+
+def test_category_folders_beside_arrangements_and_triplets(lab):
+    ids = [f"{'cats' if i < 4 else 'dogs'}/{each}" for i, each in enumerate(IDS)]
+    lab.images(".", ids)
+    triplets = []
+    for person in range(3):
+        places = POINTS + lab.rng.normal(0, 0.2, POINTS.shape)
+        rows = [(1, each, *place) for each, place in zip(ids, places, strict=True)]
+        lab.table(f"sub-{person}/arranged.csv", ["trial", "stimulus", "x", "y"], rows)
+        for target, a, b in itertools.permutations(range(len(ids)), 3):
+            nearer = a if DISTANCES[target, a] < DISTANCES[target, b] else b
+            triplets.append((f"p{person}", ids[target], ids[a], ids[b], ids[nearer]))
+    lab.table("choices.csv", ["participant", "target", "left", "right", "choice"], triplets)
+    printed = init(lab)
+    assert "arrangements of 8 stimuli by 3 participants" in printed
+    assert "triplets of 8 stimuli by 3 participants" in printed
+    assert printed.endswith("lab-report\n")  # A report among the images would be taken for some.
+    assert set(means(lab.run())) == {"Pixels"}
+
+
+def test_old_new_responses_and_epochs_are_asked_about(lab):
+    lab.bids()
+    rows = [
+        (f"p{person}", each, i % 2, lab.rng.integers(1, 4) + 3 * (i % 2))
+        for person in range(3)
+        for i, each in enumerate(IDS)
+    ]
+    lab.table("test.csv", ["participant", "stimulus", "old", "response"], rows)
+    window = {"events": "[familiar_new, familiar_immediate]", "tmin": 0, "tmax": 0.1}
+    assert "Not used" not in init(lab, sure_new=1, sure_old=6, old_from=4, **window)
+    assert lab.run("recognition-in-test")
+    assert list(lab.folder.parent.glob("report/figures/clusters-in-bids*.svg"))
+
+
+def test_a_folder_without_data_gets_reasons_and_no_file(lab):
+    (lab.folder / "loop").symlink_to(".")
+    (lab.folder / "cut.npy").write_bytes(b"\x93NUMPY")
+    (lab.folder / "/".join("d" * 20)).mkdir(parents=True)
+    printed = lab.cli("init", status=2).stdout
+    assert all(words in printed for words in ('"loop": It is a link', '"cut.npy": ', "too deep"))
+    assert not (lab.folder / "study.yaml").exists()
+
+
+def test_real_ratings_name_their_images_through_a_table(lab, shared_data):
+    """SOURCE.md has the numbers of raters and rocks."""
+    data = shared_data / "rocks30-likert"
+    for name in ("images", "stimuli.csv", "subjects"):
+        (lab.folder / name).symlink_to(data / name)
+    assert "ratings of 30 stimuli by 82 participants" in init(lab, higher_is="similar")
+    assert "stimulus_key: rock" in (lab.folder / "study.yaml").read_text()
+    assert "mistake" not in {row["status"] for row in lab.check()}
