@@ -17,7 +17,7 @@ std::vector<Command> ModelCommands();
 std::vector<Command> StoreCommands();
 // jobs ls, jobs wait and jobs cancel.
 std::vector<Command> OperationCommands();
-// serve and stop.
+// serve, start and stop.
 std::vector<Command> ServerCommands();
 // login and logout.
 std::vector<Command> LoginCommands();

@@ -14,6 +14,16 @@ absl::Status Serve(const Arguments& arguments, Connection&) {
   return server.Execute({"--help"});
 }
 
+absl::Status Start(const Arguments& arguments, Connection& connection) {
+  if (arguments.Has("server") && !connection.is_local()) {
+    return BadInput("Only the local server can be started. Leave out --server.");
+  }
+  ASSIGN_OR_RETURN(const LocalServer server, LocalServer::Find());
+  RETURN_IF_ERROR(server.Connect({}, /*any_build=*/false).status());
+  Print(server.address() + "\n");
+  return absl::OkStatus();
+}
+
 absl::Status Stop(const Arguments& arguments, Connection& connection) {
   if (!connection.is_local()) {
     // LIKENESS_SERVER may name a whole lab's server, which a habit must not stop.
@@ -53,6 +63,13 @@ std::vector<Command> ServerCommands() {
        .run = Serve,
        .uses_login = false,
        .passes_words_on = true},
+      {.name = "start",
+       .summary = "Starts the local server unless it runs, and prints its address.",
+       .details = "Commands do this by themselves. It is for other clients. The server stays in "
+                  "the background until it has been idle for ten minutes.",
+       .examples = {{"Get the socket for a gRPC client", "start"}},
+       .run = Start,
+       .uses_login = false},
       {.name = "stop",
        .summary = "Stops the local server, if one is running.",
        .details =

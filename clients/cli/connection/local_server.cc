@@ -167,7 +167,7 @@ absl::Status LocalServer::CheckNotClusters() const {
 }
 
 absl::StatusOr<Client> LocalServer::Open(const Endpoint& endpoint) const {
-  return Client::Open({.address = "unix:" + socket_.string(), .project = endpoint.project});
+  return Client::Open({.address = address(), .project = endpoint.project});
 }
 
 absl::StatusOr<std::optional<LocalServer::Running>> LocalServer::Reach(

@@ -20,6 +20,7 @@ class LocalServer {
 
   const std::filesystem::path& home() const { return home_; }
   std::filesystem::path log() const { return home_ / "server.log"; }
+  std::string address() const { return "unix:" + socket_.string(); }
   bool IsClusters() const;
 
   // Starts the server in the background if none runs, and replaces an idle one of another build.

@@ -1,0 +1,199 @@
+"""DataArrays and data frames as the server's Arrays. Whatever has labels is placed by them."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likeness._api import Message, api
+from likeness._arrays_out import PAIR, SQUARE, stimuli_for_pairs, to_square
+from likeness._columns import add_column, only_counts, stimulus_ids, text_of
+from likeness._errors import BadInputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_TIMES = ("time", "train", "test")
+_ORDERS = {
+    "epochs": ("trial", "channel", "time"),
+    "recording": ("channel", "time"),
+    "maps": ("participant", ..., *_TIMES),
+}
+
+
+@dataclasses.dataclass
+class Labelled:
+    elements: NDArray[Any]  # A pair dimension stands for the last two axes.
+    dimensions: list[Message]
+
+
+def as_floats(values: Any) -> NDArray[Any]:
+    """As an Array holds them. Nothing is copied if they are so already."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiub":
+        raise BadInputError(f"It holds values of the type {array.dtype}. Give real numbers.")
+    is_single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.ascontiguousarray(array, "<f4" if is_single else "<f8")
+
+
+def _fill_timing(timing: Message, coordinate: xr.DataArray) -> None:
+    times = coordinate.to_numpy()
+    times = times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times.astype(float)
+    timing.start = times[0]
+    if len(times) == 1:
+        timing.rate = coordinate.attrs.get("rate", 0)
+        return
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    if not (np.abs(times - times[0] - step * np.arange(len(times))) < 0.3 * step).all():
+        raise BadInputError(f'Its coordinate "{coordinate.name}" must rise evenly, in seconds.')
+    timing.rate = float(f"{1 / step:.10g}")
+
+
+def _dimension(array: xr.DataArray, axis: Any, name: str) -> Message:
+    """Its own coordinate gives the labels or times, and others along it the attributes."""
+    dimension = api.new("Dimension", name=name, size=array.sizes[axis])
+    for key, coordinate in array.coords.items():
+        if coordinate.dims != (axis,):
+            continue
+        if key != axis:
+            own = str(key).removesuffix("_a") if axis == SQUARE[0] else key
+            add_column(dimension.attributes, own, coordinate.to_numpy())
+        elif name in _TIMES and coordinate.dtype.kind in "fium" and coordinate.size > 0:
+            _fill_timing(dimension.timing, coordinate)
+        elif (index := coordinate.to_index()).nlevels == 1:
+            are_ids = name in ("stimulus", PAIR)
+            dimension.labels.extend(stimulus_ids(index) if are_ids else map(text_of, index))
+    return dimension
+
+
+def _column_order(rows: list[str], columns: list[str]) -> list[int] | None:
+    """Where each row's stimulus stands among the columns. None if they are other stimuli."""
+    if sorted(rows) != sorted(columns):
+        return None
+    places = {stimulus: place for place, stimulus in enumerate(columns)}
+    return [places[stimulus] for stimulus in rows]
+
+
+def _square(elements: NDArray[Any], order: list[int] | None) -> NDArray[Any]:
+    is_in_order = order is None or order == sorted(order)
+    return as_floats(elements if is_in_order else np.take(elements, order or [], axis=-1))
+
+
+def _pair_dimension(rows: Message) -> Message:
+    rows.name, rows.size = PAIR, rows.size * (rows.size - 1) // 2
+    return rows
+
+
+def _from_pairs(array: xr.DataArray) -> Labelled:
+    import pandas as pd
+
+    array = array.transpose(..., PAIR)
+    leading = [_dimension(array, axis, str(axis)) for axis in array.dims[:-1]]
+    pairs = as_floats(array)
+    if not set(SQUARE) <= array.coords.keys():
+        count = stimuli_for_pairs(pairs.shape[-1])
+        if count * (count - 1) // 2 != pairs.shape[-1] or PAIR in array.coords:
+            raise BadInputError(
+                "Its pairs need the coordinates stimulus_a and stimulus_b, or else none, and all "
+                "the pairs in the order of SciPy's pdist."
+            )
+        rows = api.new("Dimension", size=count)
+        return Labelled(to_square(pairs), [*leading, _pair_dimension(rows)])
+    both = np.concatenate([np.asarray(array[name], object) for name in SQUARE])
+    codes, ids = pd.factorize(both, use_na_sentinel=False)
+    first, second = codes.reshape(2, -1)
+    if pd.Index(first * len(ids) + second).has_duplicates:
+        raise BadInputError("It has the same pair twice. Give each once.")
+    square = np.full((*pairs.shape[:-1], len(ids), len(ids)), np.nan, pairs.dtype)
+    # A pair that is given in both orders keeps both values, for the server to compare.
+    square[..., second, first] = pairs
+    square[..., first, second] = pairs
+    rows = api.new("Dimension", size=len(ids), labels=stimulus_ids(ids))
+    return Labelled(square, [*leading, _pair_dimension(rows)])
+
+
+def _from_squares(array: xr.DataArray) -> Labelled:
+    if set(SQUARE) <= set(array.dims):
+        array = array.transpose(..., *SQUARE)
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
+        raise BadInputError(
+            f'RDMs need a dimension "pair", or the stimuli along their last two dimensions. It has '
+            f"{dict(array.sizes)}."
+        )
+    *leading, rows, columns = (
+        _dimension(array, axis, PAIR if axis in array.dims[-2:] else str(axis))
+        for axis in array.dims
+    )
+    order = None
+    if rows.labels and columns.labels:
+        order = _column_order(rows.labels[:], columns.labels[:])
+        if order is None:
+            odd = sorted(set(rows.labels) ^ set(columns.labels))[:5]
+            raise BadInputError(f"Its rows and columns must be the same stimuli. See {odd}.")
+    stimuli = rows if rows.labels or not columns.labels else columns
+    return Labelled(_square(array.to_numpy(), order), [*leading, _pair_dimension(stimuli)])
+
+
+def _arranged(array: xr.DataArray, content: str) -> tuple[xr.DataArray, list[str]]:
+    """Puts the dimensions in the server's order, and gives the names that it knows them by."""
+    if content in _ORDERS:
+        order: list[Any] = [name for name in _ORDERS[content] if name in (..., *array.dims)]
+        array = array.transpose(*order if ... in order else [..., *order])
+        return array, [str(name) for name in array.dims]
+    if array.ndim == 1:
+        array = array.expand_dims("unit", 1)
+    wanted = ["stimulus", "unit"]
+    if content == "latents" and array.ndim == 3:
+        wanted.insert(1, "row")
+    others = [name for name in array.dims if name not in wanted]
+    last = [name if name in array.dims else others.pop() for name in reversed(wanted)]
+    return array.transpose(*others, *reversed(last)), [*map(str, others), *wanted]
+
+
+def from_data_array(array: xr.DataArray, content: str) -> Labelled:
+    if array.ndim == 0:
+        raise BadInputError("It holds one number, not an array.")
+    if content == "rdms":
+        return _from_pairs(array) if PAIR in array.dims else _from_squares(array)
+    array, names = _arranged(array, content)
+    dimensions = [_dimension(array, *both) for both in zip(array.dims, names, strict=True)]
+    origin = {
+        field.name: array.attrs[f"origin_{field.name}"]
+        for field in api.new("Origin").DESCRIPTOR.fields
+        if f"origin_{field.name}" in array.attrs
+    }
+    if origin and names[-1] == "unit":
+        dimensions[-1].origin.CopyFrom(api.new("Origin", **origin))
+    return Labelled(as_floats(array), dimensions)
+
+
+def from_frame(frame: pd.DataFrame, content: str) -> Labelled | None:
+    """For a square RDM, or features that are all floats. The server has to read any other."""
+    kinds = {dtype.kind for dtype in set(frame.dtypes)}
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1 or not kinds <= set("fiub"):
+        return None
+    if content not in ("rdms", "features", "latents") or not frame.index.is_unique:
+        return None
+    if content != "rdms" and kinds != {"f"}:
+        return None
+    ids = [] if only_counts(frame.index) else stimulus_ids(frame.index)
+    rows = api.new("Dimension", name="stimulus", size=len(frame), labels=ids)
+    if content == "rdms":
+        order = _column_order(stimulus_ids(frame.index), stimulus_ids(frame.columns))
+        if order is None:
+            return None
+        return Labelled(_square(numbers_of(frame), order), [_pair_dimension(rows)])
+    units = api.new("Dimension", name="unit", size=frame.shape[1])
+    if not only_counts(frame.columns):
+        units.labels.extend(map(text_of, frame.columns))
+    return Labelled(as_floats(numbers_of(frame)), [rows, units])
+
+
+def numbers_of(frame: pd.DataFrame) -> NDArray[Any]:
+    values = frame.to_numpy()
+    # As of nullable columns.
+    return frame.to_numpy(float, na_value=np.nan) if values.dtype == object else values

@@ -1,0 +1,102 @@
+"""Labels and columns, between pandas and the API's messages."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likeness import _wire
+from likeness._api import Message
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_IMAGE_ENDING = re.compile(r"\.(jpg|jpeg|jpe|jfif|png|webp|tif|tiff|bmp|gif)$", re.IGNORECASE)
+_NUMBERS, _TEXTS = 2, 3  # The fields of Column.
+
+
+def text_of(label: object) -> str:
+    """1 and 1.0 are the same label, a missing one is empty, and accents are composed."""
+    import pandas as pd
+
+    if isinstance(label, bytes):
+        label = label.decode()
+    if isinstance(label, str):
+        return unicodedata.normalize("NFC", label)
+    if label is None or label is pd.NA or label != label:
+        return ""
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    return str(label)
+
+
+def stimulus_ids(labels: Iterable[object]) -> list[str]:
+    """As when ids are read from a file, "01.png" stands for the image with the id "01"."""
+    ids = []
+    for text in map(text_of, labels):
+        stem = _IMAGE_ENDING.sub("", text)
+        ids.append(text if stem == text else stem.replace("\\", "/").removeprefix("./"))
+    return ids
+
+
+def only_counts(index: pd.Index[Any]) -> bool:
+    """True of the index that pandas makes unasked."""
+    is_plain = index.name is None and index.dtype.kind in "iu"
+    return is_plain and np.array_equal(index, np.arange(len(index)))
+
+
+def add_column(columns: Message, name: object, values: Any) -> None:
+    """Numbers stay numbers, unless a double would lose digits. All else becomes text."""
+    import pandas as pd
+
+    series = pd.Series(values, copy=False)
+    column = columns.add(name=text_of(name))
+    if series.dtype.kind in "fiu":
+        numbers = np.ascontiguousarray(series.to_numpy("<f8", na_value=np.nan))
+        if series.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
+            column.MergeFromString(_wire.field(_NUMBERS, numbers.view(np.uint8).data))
+            return
+    try:
+        codes, levels = pd.factorize(series)
+    except TypeError:  # Cells such as lists.
+        codes, levels = pd.factorize(series.map(str, na_action="ignore"))
+    # The code of a missing value is -1.
+    cells = [_wire.field(_TEXTS, text_of(level).encode()) for level in [*levels.tolist(), ""]]
+    column.MergeFromString(b"".join(np.array(cells, object)[codes].tolist()))
+
+
+def fill_table(table: Message, frame: pd.DataFrame) -> None:
+    """The index becomes a column, unless it is unnamed whole numbers, which count the rows."""
+    table.SetInParent()
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if name is None and values.dtype.kind not in "iu":
+            add_column(table.columns, "index" if "id" in frame.columns else "id", values)
+        elif name is not None and name not in frame.columns:
+            add_column(table.columns, name, values)
+    for name, column in frame.items():
+        add_column(table.columns, name, column)
+
+
+def values_of(column: Message) -> NDArray[Any]:
+    """Doubles, or texts with None for those that are missing."""
+    if column.texts:
+        texts = np.array(column.texts[:], object)
+        texts[texts == ""] = None
+        return texts
+    packed = _wire.fields_of(column.SerializeToString()).get(_NUMBERS, b"")
+    return np.frombuffer(packed, "<f8").copy()
+
+
+def frame_of(columns: Iterable[Message]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame({column.name: values_of(column) for column in columns}, copy=False)
+    if descriptions := {each.name: each.description for each in columns if each.description}:
+        frame.attrs["descriptions"] = descriptions
+    return frame

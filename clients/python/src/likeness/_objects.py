@@ -1,0 +1,158 @@
+"""Data in memory, as a value in a request or as files for the server to import."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from google.protobuf import json_format
+from numpy.typing import NDArray
+
+from likeness import _peers
+from likeness._api import Message, api
+from likeness._arrays_in import Labelled, from_data_array, from_frame, numbers_of
+from likeness._columns import fill_table, only_counts, stimulus_ids, text_of
+from likeness._errors import BadInputError
+from likeness._upload import Blob
+
+TABLES = ("table", "arrangements")
+
+
+def is_a(value: object, module: str, *names: str) -> bool:
+    """Imports nothing: there can be no object of a module that has not been loaded."""
+    loaded = sys.modules.get(module)
+    return any(isinstance(value, getattr(loaded, name, ())) for name in names)
+
+
+def own_name(value: Any) -> str:
+    is_named = is_a(value, "pandas", "Series") or is_a(value, "xarray", "DataArray")
+    return text_of(value.name) if is_named else ""
+
+
+def _frame(value: Any, content: str) -> Any:
+    """The value as a DataFrame, or None if it is nothing of the kind."""
+    if is_a(value, "xarray", "DataArray") and content in TABLES:
+        if value.ndim == 1 and not value.coords:
+            value = value.to_series().reset_index(drop=True)
+        else:
+            value = value.to_dataframe(value.name or "value")
+    if is_a(value, "pandas", "Series"):
+        unnamed = {"stimuli": "text", "table": "column1"}.get(content, 0)
+        return value.to_frame(unnamed if value.name is None else value.name)
+    return value if is_a(value, "pandas", "DataFrame") else None
+
+
+def _fill_stimuli(stimuli: Message, value: Any) -> bool:
+    """From ids or texts in their order, or from a mapping of id to text."""
+    if is_a(value, "pandas", "Series") and not only_counts(value.index):
+        ids, texts = list(value.index), list(value)
+    elif isinstance(value, Mapping):
+        ids, texts = list(value), list(value.values())
+    elif is_a(value, "pandas", "DataFrame"):
+        return False
+    else:
+        ids = texts = np.atleast_1d(np.asarray(value, object)).tolist()
+    if not all(isinstance(each, str | int | float | np.generic) for each in texts):
+        raise BadInputError(
+            "Give a folder, a data frame, a list of ids, texts or files, or a dict of id to text."
+        )
+    stimuli.SetInParent()
+    stimuli.ids.extend(stimulus_ids(ids))
+    texts = [each if isinstance(each, str) else text_of(each) for each in texts]
+    if texts != stimuli.ids[:]:
+        stimuli.attributes.add(name="text", texts=texts)
+    return True
+
+
+def fill_value(data: Message, value: Any, content: str) -> bool:
+    """Fills the Data with a table or with stimuli. False if the value is for neither."""
+    if content == "stimuli":
+        return _fill_stimuli(data.stimulus_set, value)
+    if content not in TABLES or (frame := _frame(value, content)) is None:
+        return False
+    fill_table(data.table, frame)
+    return True
+
+
+def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
+    """The value with its labels, if nothing about them is left for the server to find out."""
+    if content in (*TABLES, "stimuli", "model"):
+        return None
+    if is_a(value, "xarray", "DataArray"):
+        return from_data_array(value, content)
+    if is_a(value, "mne.epochs", "BaseEpochs"):
+        return _peers.from_epochs(value, label)
+    frame = _frame(value, content)
+    if frame is None or (only_counts(frame.index) and only_counts(frame.columns)):
+        return None
+    return from_frame(frame, content)
+
+
+def bytes_of(elements: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(elements).reshape(-1).view(np.uint8).data
+
+
+def npy_file(elements: NDArray[Any]) -> list[memoryview]:
+    """The header is a part of its own, so that the server can keep the rest as it is."""
+    header = io.BytesIO()
+    form = {"descr": elements.dtype.str, "fortran_order": False, "shape": elements.shape}
+    np.lib.format.write_array_header_1_0(header, form)
+    return [header.getbuffer(), bytes_of(elements)]
+
+
+def npy_with_sidecar(array: Labelled, stem: str) -> list[Blob]:
+    parts, digest = npy_file(array.elements), hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    sidecar = api.new("NpySidecar", sha256=digest.hexdigest(), dimensions=array.dimensions)
+    labels = json_format.MessageToJson(sidecar, indent=None).encode()
+    return [Blob(f"{stem}.npy", parts), Blob(f"{stem}.npy.json", [memoryview(labels)])]
+
+
+def _bare_array(value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ma.MaskedArray):
+        return np.ma.filled(value if value.dtype.kind == "f" else value.astype(float), np.nan)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise BadInputError(f"It is no array: {error}") from None
+    if array.ndim == 0:
+        raise BadInputError(f"A value of the type {type(value).__name__} cannot be used as data.")
+    if array.dtype.kind in "OT":
+        return np.array([text_of(each) for each in array.flat]).reshape(array.shape)
+    return array
+
+
+def _csv_file(frame: Any) -> memoryview:
+    # Single precision would be written with too few digits to read back the same.
+    doubles = {name: float for name, dtype in frame.dtypes.items() if dtype == np.float32}
+    text = frame.astype(doubles).to_csv(index=not only_counts(frame.index), lineterminator="\n")
+    return memoryview(text.encode())
+
+
+def plain_files(value: Any, content: str, stem: str) -> list[Blob]:
+    """For a value that is no labelled array: the file that a user would have saved."""
+    if content == "model":
+        raise BadInputError("Give a model as an alias, an id, a stored name or a path.")
+    if is_a(value, "mne.io", "BaseRaw"):
+        return _peers.raw_as_files(value, stem)
+    if is_a(value, "rsatoolbox.rdm", "RDMs") or is_a(value, "rsatoolbox.data.base", "DatasetBase"):
+        return [Blob(f"{stem}.npz", [_peers.rsatoolbox_as_npz(value)])]
+    if content == "stimuli" and not is_a(value, "pandas", "DataFrame"):
+        import pandas as pd
+
+        stimuli = api.new("StimulusSet")
+        _fill_stimuli(stimuli, value)
+        columns = {column.name: column.texts[:] for column in stimuli.attributes}
+        value = pd.DataFrame({"id": stimuli.ids[:], **columns})
+    frame = _frame(value, content)
+    if frame is None:
+        return [Blob(f"{stem}.npy", npy_file(_bare_array(value)))]
+    is_bare = only_counts(frame.index) and (only_counts(frame.columns) or value.ndim == 1)
+    if is_bare and content not in TABLES and all(each.kind in "fiub" for each in set(frame.dtypes)):
+        return [Blob(f"{stem}.npy", npy_file(numbers_of(frame).reshape(value.shape)))]
+    return [Blob(f"{stem}.csv", [_csv_file(frame)])]
