@@ -55,7 +55,7 @@ def test_the_local_server_is_started_whenever_it_has_gone(local, rng, tmp_path, 
     np.testing.assert_allclose(rdm.array, pdist(values, "cosine"))
     second = local()
 
-    job = lk.detached.evaluate(**endless(rng) | {"permutations": 1500})
+    job = lk.detached.evaluate(**endless(rng) | {"permutations": 20_000})
     assert job.state() != "succeeded"
     os.kill(second, signal.SIGKILL)
     assert job.wait().table["model"].tolist() == ["model"]

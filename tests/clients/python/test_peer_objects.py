@@ -45,7 +45,7 @@ def test_epochs_decode_as_their_file_does_without_bad_channels(lk, epochs):
 
 
 def test_raw_is_cut_as_mne_cuts_it(lk, raw):
-    ours = lk.preprocess({"p1": raw}, tmin=-0.05, tmax=0.1, baseline="none").array
+    ours = lk.preprocess({"p1": raw}, tmin=-0.05, tmax=0.1).array
     theirs = mne.Epochs(raw, tmin=-0.05, tmax=0.1, baseline=None).get_data()
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
     assert set(ours.participant.values) == {"p1"}

@@ -55,10 +55,8 @@ def test_a_result_holds_what_the_command_line_prints(server, fit):
     assert list(fit) == [output["name"] for output in printed["outputs"]]
     for output in printed["outputs"]:
         if "rows" in output:
-            table = fit[output["name"]].table
-            assert (
-                table.astype(object).where(table.notna(), None).to_dict("records") == output["rows"]
-            )
+            rows = pd.DataFrame(output["rows"]).astype(object).fillna("")
+            assert fit[output["name"]].table.astype(object).fillna("").to_dict() == rows.to_dict()
     ceiling = printed["outputs"][0]["noise_ceiling"]
     assert fit.noise_ceiling == (ceiling["lower"], ceiling["upper"])
     assert fit.provenance.request["resamples"] == 1000

@@ -33,6 +33,8 @@ _OPTIONS = {
     # A server that has vanished ends the calls to it.
     "grpc.keepalive_time_ms": 20_000,
     "grpc.http2.max_pings_without_data": 0,
+    # gRPC prints a line if the local server leaves while a connection is open.
+    "grpc.client_idle_timeout_ms": 120_000,
     # Despite its name, this is how long an attempt to connect may take.
     "grpc.min_reconnect_backoff_ms": 10_000,
 }

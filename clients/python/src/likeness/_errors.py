@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from pathlib import Path
+from typing import Any
 
 import grpc
 
@@ -103,9 +104,9 @@ def from_status(status: Message) -> LikenessError:
 
 
 def from_call(call: grpc.RpcError) -> LikenessError:
-    for key, value in call.trailing_metadata() or ():
-        if key == "grpc-status-details-bin" and isinstance(value, bytes):
-            return from_status(api.parse("google.rpc.Status", value))
+    trailers: Any = call.trailing_metadata() or ()
+    if details := dict(trailers).get("grpc-status-details-bin"):
+        return from_status(api.parse("google.rpc.Status", details))
     code, message = call.code().name, call.details() or ""
     was_cut = code == "CANCELLED" or any(sign in message for sign in _SIGNS_OF_A_CUT)
     return _error("UNAVAILABLE" if was_cut else code, message)

@@ -55,7 +55,8 @@ def _is_list(value: object) -> bool:
 def _names_files(value: Sequence[object]) -> bool:
     """Tells a list of paths from one of ids, texts or labels."""
     return any(
-        isinstance(each, os.PathLike) or (isinstance(each, str) and "." in each and os.path.isfile(each))
+        isinstance(each, os.PathLike)
+        or (isinstance(each, str) and "." in each and os.path.isfile(each))
         for each in value
     )
 
@@ -212,7 +213,11 @@ class Inputs:
             blobs = [b for both in members.items() for b in self._files_of(*both, request, content)]
         elif not _is_list(value) or _is_one_array(value) or not value:
             blobs = self._files_of(stem, value, request, content)
-        elif content in ("stimuli", "table") and isinstance(value[0], str) and not _names_files(value):
+        elif (
+            content in ("stimuli", "table")
+            and isinstance(value[0], str)
+            and not _names_files(value)
+        ):
             blobs = self._files_of(stem, value, request, content)  # Ids, texts or labels.
         elif all(isinstance(each, LocalPath | str | os.PathLike) for each in value):
             paths = [each if isinstance(each, LocalPath) else _existing(each) for each in value]
