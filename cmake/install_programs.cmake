@@ -10,21 +10,33 @@ function(likeness_linked_libraries result environment)
   set(${result} ${libraries} PARENT_SCOPE)
 endfunction()
 
-function(likeness_install_programs environment programs)
-  set(prefix ${CMAKE_INSTALL_PREFIX})
-  file(INSTALL ${programs} DESTINATION ${prefix}/bin TYPE EXECUTABLE)
+# They find their libraries in `libraries`, a folder of the prefix.
+function(likeness_copy_programs programs libraries)
+  file(INSTALL ${programs} DESTINATION ${CMAKE_INSTALL_PREFIX}/bin TYPE EXECUTABLE)
   foreach(program ${programs})
     cmake_path(GET program FILENAME name)
     # The environment's compiler writes its own path in, which INSTALL_RPATH would leave there.
-    file(RPATH_SET FILE $ENV{DESTDIR}${prefix}/bin/${name} NEW_RPATH "$ORIGIN/../lib")
+    file(RPATH_SET FILE $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/${name}
+         NEW_RPATH "$ORIGIN/../${libraries}")
   endforeach()
+endfunction()
+
+function(likeness_install_unbundled programs)
+  likeness_copy_programs("${programs}" lib)
+endfunction()
+
+# The libraries get a folder of their own, since in /usr/local/lib they would replace the system's.
+function(likeness_install_bundled programs)
+  set(prefix ${CMAKE_INSTALL_PREFIX})
+  set(environment ${LIKENESS_ENVIRONMENT})
+  likeness_copy_programs("${programs}" lib/likeness)
 
   likeness_linked_libraries(libraries ${environment} EXECUTABLES ${programs})
   if(libraries MATCHES "/libvips\\.so") # It loads its BMP reader at run time.
     file(GLOB module ${environment}/lib/vips-modules-*/vips-magick.so)
     cmake_path(GET module PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
-    file(INSTALL ${module} DESTINATION ${prefix}/lib/${folder})
+    file(INSTALL ${module} DESTINATION ${prefix}/lib/likeness/${folder})
     likeness_linked_libraries(libraries ${environment} EXECUTABLES ${programs} MODULES ${module})
   endif()
   if(libraries MATCHES "/libmkl_core\\.so") # It loads the kernels that suit the processor.
@@ -39,9 +51,9 @@ function(likeness_install_programs environment programs)
       list(APPEND libraries ${parts})
     endforeach()
   endif()
-  file(INSTALL ${libraries} DESTINATION ${prefix}/lib FOLLOW_SYMLINK_CHAIN)
+  file(INSTALL ${libraries} DESTINATION ${prefix}/lib/likeness FOLLOW_SYMLINK_CHAIN)
 
-  # For OPENSSL_CONF and SSL_CERT_FILE: the libraries' own defaults name the environment.
+  # The libraries' own defaults name the environment. See common/system/installation.h.
   file(INSTALL ${environment}/ssl/openssl.cnf ${environment}/ssl/cacert.pem
        DESTINATION ${prefix}/etc/ssl)
 endfunction()

@@ -10,6 +10,15 @@ set(google api/annotations api/client api/field_behavior api/http api/launch_sta
            longrunning/operations rpc/error_details rpc/status)
 list(TRANSFORM google REPLACE "(.+)" "google/\\1.proto")
 
+# Those files alone, for anyone who compiles ours.
+foreach(proto ${google})
+  set(source ${GOOGLEAPIS_DIR}/${proto})
+  if(NOT EXISTS ${source})
+    set(source ${out}/${proto})
+  endif()
+  configure_file(${source} ${out}/imports/${proto} COPYONLY)
+endforeach()
+
 foreach(proto ${ours} ${google})
   string(REPLACE ".proto" ".pb" stem ${out}/${proto})
   add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPFILE ${stem}.d VERBATIM

@@ -17,7 +17,7 @@ likeness_program(likeness
           init/yaml_text.cc
           results/delivery.cc results/json.cc results/preview.cc
           terminal/interrupt.cc terminal/progress.cc terminal/text.cc
-          usage/help.cc usage/parser.cc
+          completion/completion.cc usage/comments.cc usage/help.cc usage/parser.cc
   DEPS likeness_build likeness_disk likeness_eeg likeness_models likeness_rpc CLI11::CLI11 indicators::indicators nlohmann_json::nlohmann_json)
 # It runs once, so optimising it would only slow the build.
 set_source_files_properties(usage/parser.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

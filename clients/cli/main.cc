@@ -7,10 +7,12 @@
 #include "absl/log/globals.h"
 #include "absl/strings/ascii.h"
 #include "clients/cli/commands/commands.h"
+#include "clients/cli/completion/completion.h"
 #include "clients/cli/connection/connection.h"
 #include "clients/cli/terminal/interrupt.h"
 #include "clients/cli/terminal/text.h"
 #include "clients/cli/usage/parser.h"
+#include "common/system/installation.h"
 
 namespace likeness::cli {
 namespace {
@@ -21,8 +23,12 @@ absl::Status Run(std::span<const std::string> words) {
   std::vector<Command> commands;
   for (const auto& family :
        {InitCommands, JobCommands, ModelCommands, StoreCommands, OperationCommands, ServerCommands,
-        LoginCommands, AccessCommands, UpkeepCommands}) {
+        LoginCommands, AccessCommands, UpkeepCommands, CompletionCommands}) {
     for (Command& command : family()) commands.push_back(std::move(command));
+  }
+  if (!words.empty() && words[0] == kCompleteWord) {
+    Print(Complete(words.subspan(1), commands, DestinationFlags()));
+    return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const Invocation invocation, Parse(words, commands, DestinationFlags()));
   Print(invocation.text);
@@ -38,6 +44,7 @@ absl::Status Run(std::span<const std::string> words) {
 }
 
 int Main(const std::vector<std::string>& words) {
+  UseInstalledFiles();
   KeepMessageBuffers();
   std::signal(SIGXFSZ, SIG_IGN);  // It becomes an error of the write that met the limit.
   // Every failure comes back as a status. GRPC_VERBOSITY still turns gRPC's own log on.

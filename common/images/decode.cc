@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -72,12 +71,6 @@ void OnWarning(const char*, GLogLevelFlags, const char* text, void*) {
 }
 
 bool StartVips() {
-  // An installed program has the BMP module in ../lib; libvips would look where it was built.
-  // conda-forge's build looks in VIPSHOME itself, without adding "lib".
-  std::error_code unknown;
-  const std::filesystem::path libraries =
-      std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "lib";
-  if (std::filesystem::exists(libraries, unknown)) g_setenv("VIPSHOME", libraries.c_str(), true);
   if (VIPS_INIT("likeness") != 0) return false;
   vips_concurrency_set(1);
   vips_cache_set_max(0);

@@ -17,6 +17,7 @@
 #include "common/compute/machine.h"
 #include "common/errors/wording.h"
 #include "common/rpc/endpoint.h"
+#include "common/system/installation.h"
 #include "common/telemetry/log.h"
 #include "common/telemetry/metrics.h"
 
@@ -118,6 +119,7 @@ void ProcessSettings::Declare(Flags& flags) {
 
 int RunProcess(int argc, char** argv, Flags& flags, const ProcessSettings& settings,
                absl::FunctionRef<absl::Status(Process&)> serve) {
+  UseInstalledFiles();
   umask(0077);  // The store and the socket are their owner's alone.
   // These become errors of the write that met them.
   signal(SIGPIPE, SIG_IGN);

@@ -75,6 +75,7 @@ absl::StatusOr<std::vector<std::string>> WriteFolder(Connection& connection,
 std::string CompanionExtension(const v1::Data& data, const fs::path& out) {
   if (data.has_file()) return fs::path(data.file().path()).extension().native();
   const std::string format = FormatOf(out);
+  if (format.starts_with("mat")) return out.extension().native();
   const bool hdf5 = format == "h5" || format == "hdf5";
   if (data.has_table() || data.has_stimulus_set())
     return hdf5 || format == "npy" ? ".csv" : out.extension().native();

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "clients/cli/terminal/text.h"
-#include "common/api/commands.h"
-#include "google/protobuf/descriptor.pb.h"
+#include "clients/cli/usage/comments.h"
 
 namespace likeness::cli {
 namespace {
@@ -40,30 +39,6 @@ after ten idle minutes. Its data is in LIKENESS_HOME (~/.local/share/likeness).
 `likeness COMMAND --help` has a command's flags and examples.
 )";
 
-// The descriptors compiled into the program have no comments.
-const google::protobuf::DescriptorPool& CommentedApi() {
-  static const auto* const pool = [] {
-    auto* built = new google::protobuf::DescriptorPool;
-    google::protobuf::FileDescriptorSet files;
-    files.ParseFromString(ApiDescriptorSet());
-    for (const auto& file : files.file()) built->BuildFile(file);
-    return built;
-  }();
-  return *pool;
-}
-
-template <typename Descriptor>
-std::string CommentOn(const Descriptor* descriptor) {
-  google::protobuf::SourceLocation location;
-  if (descriptor == nullptr || !descriptor->GetSourceLocation(&location)) return "";
-  return std::string(absl::StripAsciiWhitespace(location.leading_comments));
-}
-
-std::string SummaryOf(const Command& command) {
-  if (!command.summary.empty()) return command.summary;
-  return CommentOn(CommentedApi().FindMethodByName(command.method));
-}
-
 // A term, and its explanation beside it or, if there is no room, below.
 std::string Entry(std::string_view term, std::string_view text, int indent) {
   std::string start = absl::StrCat("  ", term);
@@ -74,32 +49,15 @@ std::string Entry(std::string_view term, std::string_view text, int indent) {
 }
 
 std::string CommandEntry(const Command& command, int indent = kCommandIndent) {
-  const std::string summary = SummaryOf(command);
-  const size_t stop = std::min(summary.find(". "), summary.find(".\n"));
-  return Entry(command.name, summary.substr(0, stop == summary.npos ? stop : stop + 1), indent);
-}
-
-// The words that may follow `group`, each once.
-std::vector<std::string> MembersOf(const std::string& group, std::span<const Command> commands) {
-  std::vector<std::string> members;
-  for (const Command& command : commands) {
-    if (!IsInGroup(command, group)) continue;
-    const std::string rest = command.name.substr(group.size() + 1);
-    const std::string member = rest.substr(0, rest.find(' '));
-    if (std::ranges::count(members, member) == 0) members.push_back(member);
-  }
-  return members;
+  return Entry(command.name, FirstSentence(SummaryOf(command)), indent);
 }
 
 std::string FlagEntry(const Flag& flag) {
-  const FieldDescriptor* field = CommentedApi().FindFieldByName(flag.field);
   std::string entry =
-      Entry(absl::StrCat("--", flag.name, flag.value.empty() ? "" : " ", flag.value),
-            absl::StrCat(CommentOn(field), " ", flag.help), kFlagIndent);
-  if (field == nullptr || field->enum_type() == nullptr) return entry;
-  for (int i = 1; i < field->enum_type()->value_count(); ++i) {
-    const auto* choice = field->enum_type()->value(i);
-    entry += Entry("    " + Spelling(*choice), CommentOn(choice), kFlagIndent + 2);
+      Entry(absl::StrCat("--", flag.name, flag.value.empty() ? "" : " ", flag.value), HelpOf(flag),
+            kFlagIndent);
+  for (const auto& [choice, meaning] : ChoicesOf(flag.field)) {
+    entry += Entry("    " + choice, meaning, kFlagIndent + 2);
   }
   return entry;
 }
@@ -126,6 +84,17 @@ std::string Overview(std::span<const Command> commands, std::span<const Flag> co
   page += "\nFlags of every command:\n";
   for (const Flag& flag : common_flags) page += FlagEntry(flag);
   return page + FlagEntry({"version", "", "Print the version and the build."}) + kClosing;
+}
+
+std::vector<std::string> MembersOf(const std::string& group, std::span<const Command> commands) {
+  std::vector<std::string> members;
+  for (const Command& command : commands) {
+    if (!IsInGroup(command, group)) continue;
+    const std::string rest = command.name.substr(group.size() + 1);
+    const std::string member = rest.substr(0, rest.find(' '));
+    if (std::ranges::count(members, member) == 0) members.push_back(member);
+  }
+  return members;
 }
 
 bool IsInGroup(const Command& command, const std::string& group) {

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "clients/cli/usage/command.h"
 
@@ -12,6 +13,8 @@ std::string Overview(std::span<const Command> commands, std::span<const Flag> co
 
 // "admin tokens ls" is in the groups "admin" and "admin tokens".
 bool IsInGroup(const Command& command, const std::string& group);
+// The words that may follow `group`, each once.
+std::vector<std::string> MembersOf(const std::string& group, std::span<const Command> commands);
 std::string GroupHelp(const std::string& group, std::span<const Command> commands);
 
 std::string CommandHelp(const Command& command);

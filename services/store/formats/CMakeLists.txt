@@ -4,6 +4,7 @@ likeness_library(likeness_formats
           rdm_layout.cc rdms.cc stimuli.cc table.cc
           arrays/child_parser.cc arrays/npy.cc arrays/rsatoolbox.cc arrays/rsatoolbox_export.cc
           arrays/array_table.cc arrays/splicer.cc arrays/tensor.cc arrays/variables.cc
+          arrays/matlab_export.cc arrays/matlab_import.cc arrays/matlab_layout.cc
           text/cells.cc text/columns.cc text/decoding.cc text/feature_rows.cc text/pair_names.cc
           text/rdm_long.cc text/rdm_matrix.cc text/sheet.cc text/sheet_export.cc
           text/summary_rows.cc text/tables.cc text/texts.cc text/workbook.cc text/xlsx_export.cc
@@ -18,7 +19,8 @@ foreach(library matio hdf5 zip z expat)
 endforeach()
 likeness_program(likeness-parse
   SOURCES parser/archive.cc parser/eeglab.cc parser/hdf5.cc parser/hdf5_writer.cc parser/main.cc
-          parser/matlab.cc parser/matlab_variable.cc parser/xlsx.cc parser/xlsx_values.cc
+          parser/matlab.cc parser/matlab_variable.cc parser/matlab_writer.cc
+          parser/xlsx.cc parser/xlsx_values.cc
   DEPS absl::str_format absl::strings absl::time ${parser_libraries})
 add_dependencies(likeness_formats likeness-parse)
 

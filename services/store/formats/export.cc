@@ -1,14 +1,17 @@
 #include "services/store/formats/export.h"
-#include "common/models/records.h"
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "common/data/array.h"
 #include "common/data/kinds.h"
 #include "common/data/names.h"
+#include "common/data/table.h"
 #include "common/eeg/parts.h"
 #include "common/errors/wording.h"
+#include "common/models/records.h"
+#include "services/store/formats/arrays/matlab_export.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/rsatoolbox.h"
 #include "services/store/formats/text/sheet_export.h"
@@ -37,6 +40,15 @@ absl::Status WriteFolder(const google::protobuf::RepeatedPtrField<v1::File>& fil
   return absl::OkStatus();
 }
 
+v1::Table TableOf(const v1::StimulusSet& set) {
+  v1::Table table;
+  v1::Column& ids = *table.add_columns();
+  ids.set_name(FindColumn(set.attributes(), "id") ? kStimulusDimension : "id");
+  *ids.mutable_texts() = set.ids();
+  table.mutable_columns()->MergeFrom(set.attributes());
+  return table;
+}
+
 absl::Status WriteAs(const v1::Data& data, std::string_view format, ExportSink sink,
                      Context& context) {
   if (data.has_file()) return WriteBytes(data.file(), "", sink, context);
@@ -50,17 +62,23 @@ absl::Status WriteAs(const v1::Data& data, std::string_view format, ExportSink s
   }
   if (format == "npy" && data.has_array()) return WriteNpy(data.array(), sink, context);
   if (IsOneOf(format, "h5 hdf5") && data.has_array()) return WriteRsatoolbox(data, sink, context);
-  if (IsOneOf(format, "csv tsv xlsx") && !data.has_model())
-    return WriteSheet(data, format, sink, context);
+  if (IsOneOf(format, "csv tsv xlsx mat mat73") && !data.has_model()) {
+    v1::Data rows;
+    if (data.has_stimulus_set()) *rows.mutable_table() = TableOf(data.stimulus_set());
+    const v1::Data& written = data.has_stimulus_set() ? rows : data;
+    return format.starts_with("mat") ? WriteMatlab(written, format == "mat73", sink, context)
+                                     : WriteSheet(written, format, sink, context);
+  }
   if (data.has_model() && files.empty()) return BadInput("This model has no files.");
   return AtField(
       "format",
       BadInput("It (", Summarise(data), ") cannot be written as ",
                format.empty() ? "a folder" : Quoted(format), ". Use ",
-               data.has_array()   ? "a name that ends in .npy, .csv, .tsv, .xlsx or .h5."
+               data.has_array()   ? "a name that ends in .npy, .csv, .tsv, .xlsx, .mat or .h5."
                : data.has_model() ? "a folder's name, without an extension."
-               : files.empty() ? "a name that ends in .csv, .tsv or .xlsx."
-                               : "a name that ends in .csv, .tsv or .xlsx, or a folder's name."));
+               : files.empty()
+                   ? "a name that ends in .csv, .tsv, .xlsx or .mat."
+                   : "a name that ends in .csv, .tsv, .xlsx or .mat, or a folder's name."));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
+#include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/rsatoolbox.h"
 #include "services/store/formats/arrays/splicer.h"
@@ -46,8 +47,10 @@ absl::StatusOr<LabelledTensor> FromVariables(const v1::File& file, FileFormat fo
                                              int64_t stimuli, Importing& importing) {
   ASSIGN_OR_RETURN(const std::vector<Variable> variables,
                    ReadVariables(file, format, importing.context));
-  ASSIGN_OR_RETURN(std::optional<LabelledTensor> dataset,
-                   ReadRsatoolboxDataset(variables, importing));
+  ASSIGN_OR_RETURN(std::optional<LabelledTensor> dataset, ReadExportedArray(variables, importing));
+  if (!dataset || dataset->dimensions.size() < 2) {
+    ASSIGN_OR_RETURN(dataset, ReadRsatoolboxDataset(variables, importing));
+  }
   if (dataset) return *std::move(dataset);
   const auto fits = [](const Variable& variable) { return variable.tensor->rank() > 0; };
   ASSIGN_OR_RETURN(const auto chosen, ChooseVariables(variables, fits, false, importing));

@@ -10,6 +10,7 @@
 #include "common/data/natural_order.h"
 #include "common/eeg/layout.h"
 #include "common/errors/wording.h"
+#include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/rsatoolbox.h"
 #include "services/store/formats/arrays/variables.h"
@@ -36,7 +37,10 @@ absl::StatusOr<std::vector<Source>> FromVariables(const v1::File& file, FileForm
                                                   Importing& importing) {
   ASSIGN_OR_RETURN(const std::vector<Variable> variables,
                    ReadVariables(file, format, importing.context));
-  ASSIGN_OR_RETURN(std::optional<LabelledTensor> object, ReadRsatoolboxRdms(variables, importing));
+  ASSIGN_OR_RETURN(std::optional<LabelledTensor> object, ReadExportedArray(variables, importing));
+  if (!object) {
+    ASSIGN_OR_RETURN(object, ReadRsatoolboxRdms(variables, importing));
+  }
   if (object) return std::vector{Source{*std::move(object)}};
   const auto fits = [](const Variable& v) { return MayHoldRdms(*v.tensor, v.container_axes); };
   ASSIGN_OR_RETURN(const auto all_chosen, ChooseVariables(variables, fits, true, importing));

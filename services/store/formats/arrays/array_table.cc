@@ -6,6 +6,7 @@
 #include "common/data/spelling.h"
 #include "common/data/table_builder.h"
 #include "common/errors/wording.h"
+#include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/variables.h"
 
@@ -15,16 +16,14 @@ namespace {
 // More would be features or samples.
 constexpr int64_t kMostColumns = 32;
 
-absl::StatusOr<Variable> ChooseVariable(const v1::File& file, FileFormat format,
-                                        Importing& importing) {
-  if (format == FileFormat::kNpy) {
-    absl::StatusOr<Tensor> tensor = ParseNpy(BytesOf(file, importing.context));
-    if (absl::IsNotFound(tensor.status())) return BadInput(tensor.status().message());
-    RETURN_IF_ERROR(tensor.status());
-    return Variable{"", std::move(tensor)};
-  }
-  ASSIGN_OR_RETURN(const std::vector<Variable> variables,
-                   ReadVariables(file, format, importing.context));
+absl::StatusOr<Variable> NpyVariable(const v1::File& file, Context& context) {
+  absl::StatusOr<Tensor> tensor = ParseNpy(BytesOf(file, context));
+  if (absl::IsNotFound(tensor.status())) return BadInput(tensor.status().message());
+  RETURN_IF_ERROR(tensor.status());
+  return Variable{"", std::move(tensor)};
+}
+
+absl::StatusOr<Variable> ChooseVariable(std::span<const Variable> variables, Importing& importing) {
   const std::string& wanted = importing.request.variable();
   std::vector<const Variable*> fitting;
   std::vector<std::string> names;
@@ -69,7 +68,15 @@ absl::StatusOr<v1::Column> ColumnOf(std::string_view name, const Tensor& vector,
 
 absl::StatusOr<v1::Table> ReadArrayAsTable(const v1::File& file, FileFormat format,
                                            Importing& importing) {
-  ASSIGN_OR_RETURN(const Variable variable, ChooseVariable(file, format, importing));
+  Variable variable;
+  if (format == FileFormat::kNpy) {
+    ASSIGN_OR_RETURN(variable, NpyVariable(file, importing.context));
+  } else {
+    ASSIGN_OR_RETURN(const auto variables, ReadVariables(file, format, importing.context));
+    ASSIGN_OR_RETURN(std::optional<v1::Table> exported, ReadExportedTable(variables, importing));
+    if (exported) return *std::move(exported);
+    ASSIGN_OR_RETURN(variable, ChooseVariable(variables, importing));
+  }
   Tensor tensor = *variable.tensor;
   v1::Table table;
   if (std::ranges::count(tensor.shape, tensor.elements()) > 0) {

@@ -26,18 +26,17 @@ constexpr int64_t kLeastSeconds = 30, kBytesPerFurtherSecond = 2 << 20;
 constexpr int kWallClockFactor = 10;
 constexpr int kPollMilliseconds = 50;
 constexpr size_t kLongestMessage = 1000;
+constexpr int64_t kBlockBytes = 1 << 20;
 
 // The child's words may come from a damaged file.
 std::string Printable(std::string_view text) {
   return utf8_range::IsStructurallyValid(text) ? std::string(text) : Quoted(text);
 }
 
-absl::Status CopyTo(int descriptor, const Bytes& bytes, Context& context) {
-  std::string block;
-  for (int64_t offset = 0; offset < bytes.size; offset += std::ssize(block)) {
+absl::Status WriteTo(int descriptor, std::string_view bytes, Context& context) {
+  while (!bytes.empty()) {
     RETURN_IF_ERROR(context.KeepGoing());
-    block.resize(std::min<int64_t>(1 << 20, bytes.size - offset));
-    RETURN_IF_ERROR(bytes.read(offset, block));
+    const std::string_view block = TakeBytes(bytes, kBlockBytes);
     if (write(descriptor, block.data(), block.size()) != std::ssize(block)) {
       return SystemError(errno, "hand the file to its reader");
     }
@@ -138,9 +137,27 @@ Variable VariableOf(const ParsedRecord& record, std::shared_ptr<const void> owne
 
 absl::StatusOr<ChildOutput> RunChild(std::string_view job, const Bytes& input_bytes,
                                      Context& context) {
+  const auto copy = [&](ChildInput input) -> absl::Status {
+    std::string block;
+    for (int64_t offset = 0; offset < input_bytes.size; offset += std::ssize(block)) {
+      block.resize(std::min(kBlockBytes, input_bytes.size - offset));
+      RETURN_IF_ERROR(input_bytes.read(offset, block));
+      RETURN_IF_ERROR(input(block));
+    }
+    return absl::OkStatus();
+  };
+  return RunChild(job, input_bytes.size, copy, context);
+}
+
+absl::Status RequireChildMemory(double input_bytes, Context& context) {
   // The file, a variable as its reader holds it, and the variables as they are handed back.
-  const int64_t size = input_bytes.size;
-  RETURN_IF_ERROR(context.RequireMemory(3.0 * size, "Unlike an npy file, which streams, it"));
+  return context.RequireMemory(3 * input_bytes, "Unlike an npy file, which streams, it");
+}
+
+absl::StatusOr<ChildOutput> RunChild(std::string_view job, int64_t size,
+                                     absl::FunctionRef<absl::Status(ChildInput)> write_input,
+                                     Context& context) {
+  RETURN_IF_ERROR(RequireChildMemory(size, context));
   const int64_t most_bytes = (context.memory_budget() - size) / 2;
   const int64_t seconds = kLeastSeconds + size / kBytesPerFurtherSecond;
 
@@ -155,7 +172,8 @@ absl::StatusOr<ChildOutput> RunChild(std::string_view job, const Bytes& input_by
   if (input < 0 || output < 0 || pipe2(messages, O_CLOEXEC) != 0) {
     return SystemError(errno, "prepare the file's reader");
   }
-  RETURN_IF_ERROR(CopyTo(input, input_bytes, context));
+  RETURN_IF_ERROR(
+      write_input([&](std::string_view bytes) { return WriteTo(input, bytes, context); }));
   ASSIGN_OR_RETURN(const pid_t child, Spawn({std::string(job), absl::StrCat(most_bytes),
                                              absl::StrCat(seconds), absl::StrCat(getpid())},
                                             std::array{input, output, messages[1]}));

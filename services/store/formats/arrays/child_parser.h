@@ -23,6 +23,14 @@ struct ChildOutput {
 absl::StatusOr<ChildOutput> RunChild(std::string_view job, const Bytes& input_bytes,
                                      Context& context);
 
+// For input that is made piece by piece, and comes to about `size` bytes.
+using ChildInput = absl::FunctionRef<absl::Status(std::string_view bytes)>;
+absl::StatusOr<ChildOutput> RunChild(std::string_view job, int64_t size,
+                                     absl::FunctionRef<absl::Status(ChildInput)> write_input,
+                                     Context& context);
+// The check that RunChild begins with.
+absl::Status RequireChildMemory(double input_bytes, Context& context);
+
 struct ParsedRecord {
   Record header;
   std::string name;

@@ -20,11 +20,6 @@ std::string DescriptorName(std::string_view name) {
   return name == "." ? "_" : absl::StrReplaceAll(name, {{"/", "_"}, {"\t", "_"}, {kZero, "_"}});
 }
 
-template <typename Values>
-std::string_view BytesIn(const Values& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
-}
-
 // What likeness-parse is to write.
 class Entries {
  public:

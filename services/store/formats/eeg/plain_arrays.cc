@@ -11,6 +11,7 @@
 #include "common/data/names.h"
 #include "common/eeg/layout.h"
 #include "common/errors/wording.h"
+#include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/variables.h"
 #include "services/store/formats/labels.h"
@@ -76,6 +77,11 @@ absl::StatusOr<PlainArray> ReadPlainArray(const DataFile& file, FileFormat forma
     return AtField("axes", BadInput(file.sidecar->path(), " names its axes. Leave out --axes."));
   }
   ASSIGN_OR_RETURN(array.variables, ReadVariables(*file.file, format, importing.context));
+  ASSIGN_OR_RETURN(auto exported, ReadExportedArray(array.variables, importing));
+  if (exported) {
+    if (importing.request.axes().empty()) return PlainArray{*std::move(exported)};
+    return AtField("axes", BadInput("Likeness wrote it, with its axes' names. Leave out --axes."));
+  }
   const auto fits = [&](const Variable& variable) {
     return variable.tensor->rank() >= least_rank && !IsOneOf(FieldOf(variable), "times time");
   };

@@ -19,9 +19,14 @@ namespace {
 
 constexpr rlim_t kLibrariesBytes = 64 << 20;
 
-constexpr std::pair<std::string_view, void (*)()> kJobs[] = {
-    {"matlab", ParseMatlab}, {"eeglab", ParseEeglab}, {"npz", ParseNpz},
-    {"hdf5", ParseHdf5},     {"xlsx", ParseXlsx},     {"write-hdf5", WriteHdf5}};
+constexpr std::pair<std::string_view, void (*)()> kJobs[] = {{"matlab", ParseMatlab},
+                                                             {"eeglab", ParseEeglab},
+                                                             {"npz", ParseNpz},
+                                                             {"hdf5", ParseHdf5},
+                                                             {"xlsx", ParseXlsx},
+                                                             {"write-hdf5", WriteHdf5},
+                                                             {"write-matlab5", WriteMatlab5},
+                                                             {"write-matlab73", WriteMatlab73}};
 
 void Limit(int resource, rlim_t most) {
   rlimit limit;

@@ -28,5 +28,7 @@ void ParseHdf5();
 void ParseXlsx();
 
 void WriteHdf5();
+void WriteMatlab5();
+void WriteMatlab73();
 
 }  // namespace likeness::store

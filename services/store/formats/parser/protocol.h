@@ -1,9 +1,9 @@
 // Between the store and likeness-parse, the child process that reads binary formats.
 //
 //   likeness-parse FORMAT MOST_BYTES MOST_SECONDS PARENT_PID <file >records 2>message
-//   likeness-parse write-hdf5 MOST_BYTES MOST_SECONDS PARENT_PID <entries >file 2>message
+//   likeness-parse write-OUTPUT MOST_BYTES MOST_SECONDS PARENT_PID <entries >file 2>message
 //
-// FORMAT is matlab, eeglab, npz, hdf5 or xlsx.
+// FORMAT is matlab, eeglab, npz, hdf5 or xlsx. OUTPUT is hdf5, matlab5 or matlab73.
 #pragma once
 
 #include <cstdint>
@@ -61,6 +61,27 @@ struct Hdf5Entry {
   uint64_t name_bytes;
   uint64_t content_bytes;
 };
+
+// A variable or field to write into a MATLAB file. Its name follows, then its content.
+struct MatlabEntry {
+  enum Kind : int32_t {
+    kDoubles,  // In column-major order.
+    kSingles,
+    kText,    // In UTF-8.
+    kTexts,   // For a cell array. Each follows its length in bytes, a uint32_t.
+    kStruct,  // The entries of its fields.
+  };
+  Kind kind;
+  int32_t rank;
+  uint64_t shape[17];  // An Array's pairs take two.
+  uint64_t name_bytes;
+  uint64_t content_bytes;
+};
+
+template <typename Values>
+std::string_view BytesIn(const Values& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
+}
 
 // These take from the start of `rest`, and never read past its end.
 inline std::string_view TakeBytes(std::string_view& rest, uint64_t count) {

@@ -184,15 +184,6 @@ absl::Status WriteTable(const v1::Table& table, RowWriter& out) {
   return out.Finish();
 }
 
-v1::Table TableOf(const v1::StimulusSet& set) {
-  v1::Table table;
-  v1::Column& ids = *table.add_columns();
-  ids.set_name(FindColumn(set.attributes(), "id") ? kStimulusDimension : "id");
-  *ids.mutable_texts() = set.ids();
-  table.mutable_columns()->MergeFrom(set.attributes());
-  return table;
-}
-
 }  // namespace
 
 absl::Status WriteSheet(const v1::Data& data, std::string_view format, ExportSink sink,
@@ -202,8 +193,7 @@ absl::Status WriteSheet(const v1::Data& data, std::string_view format, ExportSin
       format == "xlsx" ? XlsxWriter(sink, context)
                        : std::make_unique<CsvWriter>(separator, sink, context);
   if (data.has_array()) return WriteArrayRows(data, *out, context);
-  const v1::Table of_stimuli = data.has_table() ? v1::Table() : TableOf(data.stimulus_set());
-  const v1::Table& table = data.has_table() ? data.table() : of_stimuli;
+  const v1::Table& table = data.table();
   return format == "xlsx" ? WriteTable(table, *out) : sink("", ToCsv(table, separator));
 }
 
