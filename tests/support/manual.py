@@ -4,6 +4,7 @@ A page's `sh`, `yaml` and `python` blocks run in order. docs/writing.md lists th
 change that. Only the standard library is imported, so any environment's Python can run a page.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -36,7 +37,7 @@ class Block:
 
 
 def name_of(page):
-    return page.relative_to(ROOT).as_posix()
+    return os.path.relpath(page, ROOT)
 
 
 def blocks_of(page):

@@ -15,6 +15,9 @@ from examples.simulation.files import write_csv, write_image
 from examples.simulation.words import COLOURS, captions
 from tests.support import manual_eeg
 from tests.support.faces import draw_faces
+from tests.support.inversion import save_encoder, tiny_encoder
+from tests.support.stylegan import random_generator
+from tests.support.synthesis import TINY, save_generator
 
 THINGS = list(itertools.product(list(KINDS)[:4], ["blue", "green", "red"]))
 IDS = [f"{kind}-{colour}" for kind, colour in THINGS]
@@ -129,7 +132,15 @@ def write_trials(lab):
     lab.table("groups.csv", "participant group", [(it, it.split("_")[0]) for it in PEOPLE])
 
 
+def write_generators(lab):
+    """In the published files' layouts, but tiny and with random weights: they draw no faces."""
+    generator = random_generator(**TINY)
+    save_generator(lab.folder / "stylegan2-ffhq-config-f.pt", generator)
+    save_encoder(lab.folder / "e4e_ffhq_encode.pt", tiny_encoder(generator), generator)
+
+
 def write_common(lab):
+    write_generators(lab)
     write_stimuli(lab)
     write_matrices(lab)
     write_trials(lab)
