@@ -11,7 +11,16 @@ import pytest
 import yaml
 
 from docs.tools import reference
-from tests.support.manual import NEEDS_PEERS, PAGES, ROOT, RUNNABLE, blocks_of, name_of, prose_of
+from tests.support.manual import (
+    NEEDS_PEERS,
+    PAGES,
+    ROOT,
+    RUNNABLE,
+    SMALLER,
+    blocks_of,
+    name_of,
+    prose_of,
+)
 from tests.support.server import run_cli
 
 ALL_PAGES = [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/**/README.md"))]
@@ -116,7 +125,7 @@ def test_the_index_lists_every_page():
 def test_every_block_is_run_or_says_why_not():
     for block in itertools.chain.from_iterable(map(blocks_of, PAGES)):
         assert block.language in RUNNABLE | ONLY_SHOWN, f"{block} needs a language"
-        assert re.fullmatch(f"|{NEEDS_PEERS}|not run: .+", block.mark), str(block)
+        assert re.fullmatch(f"|{NEEDS_PEERS}|{SMALLER}.+ => .+|not run: .+", block.mark), str(block)
 
 
 def test_blocks_that_are_not_run_are_well_formed(server):

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 RUNNABLE = {"sh", "yaml", "python"}
 NEEDS_PEERS = "needs the peers"
+SMALLER = "smaller in the tests: "
 FENCE = re.compile(
     r"^(?: *<!-- (?P<mark>[^\n]*) -->\n)?(?P<indent> *)```(?P<language>\w*)\n(?P<code>.*?)^ *```$",
     re.MULTILINE | re.DOTALL,
@@ -33,7 +34,18 @@ class Block:
         return f"{name_of(self.page)}:{self.line}"
 
     def runs(self, with_peers=False):
-        return self.language in RUNNABLE and self.mark in ("", NEEDS_PEERS * with_peers)
+        allowed = self.mark in ("", NEEDS_PEERS * with_peers) or self.mark.startswith(SMALLER)
+        return self.language in RUNNABLE and allowed
+
+    def as_run(self):
+        """Its code, with each "OLD => NEW" of a mark that makes it smaller."""
+        code = self.code
+        if self.mark.startswith(SMALLER):
+            for change in self.mark.removeprefix(SMALLER).split("; "):
+                old, new = change.split(" => ")
+                assert old in code, f'{self} has no "{old}"'
+                code = code.replace(old, new)
+        return code
 
 
 def name_of(page):
@@ -66,7 +78,7 @@ def run_study(block):
     """One that names its file is saved, for a later command to run. Any other runs now."""
     named = re.match(r"# (\S+\.yaml)(, continued)?\n", block.code)
     with open(named[1] if named else "shown.yaml", "a" if named and named[2] else "w") as file:
-        file.write(block.code)
+        file.write(block.as_run())
     if not named:
         run_shell(f"likeness run shown.yaml --out shown-{block.line}")
 
@@ -79,11 +91,11 @@ def run_page(page, with_peers):
         print(f"\n==> {block}", flush=True)
         if block.language == "python":
             # The blank lines make a traceback quote the page.
-            exec(compile("\n" * block.line + block.code, page, "exec"), variables)
+            exec(compile("\n" * block.line + block.as_run(), page, "exec"), variables)
         elif block.language == "yaml":
             run_study(block)
         else:
-            run_shell(block.code)
+            run_shell(block.as_run())
 
 
 if __name__ == "__main__":

@@ -15,10 +15,11 @@ from tests.support.server import BIN, ROOT, Server, run_cli
 
 REACHES_OUT = r"\b(pip install|likeness login|micromamba|conda |curl |git clone|sudo |docker )"
 PYTHON_WITH_THE_CLIENT = ROOT / "build/python/bin/python"
+MTCNN = "facenet/facenet_pytorch/data"
 # What other pages tell a reader to add once. A page that names one finds it stored.
 ADDED = [
     # Its name, architecture and file, and the words of a page that needs it.
-    ("mtcnn", "mtcnn", "mtcnn", "align|detect|invert|faces.train"),
+    ("mtcnn", "mtcnn", MTCNN, "align|detect|invert|faces.train"),
     ("ffhq", "stylegan2", "stylegan2-ffhq-config-f.pt", r"generator\W+ffhq"),
     ("e4e", "e4e", "e4e_ffhq_encode.pt", r"(generator|encoder)\W+e4e"),
 ]
@@ -29,11 +30,11 @@ def reader_of_the_manual(root, with_peers=False):
     """Yields a function that runs a page, and returns its folder."""
     common = root / "common"
     write_common(Lab(common))
-    shutil.copytree(mtcnn_folder(), common / "mtcnn")
+    shutil.copytree(mtcnn_folder(), common / MTCNN)
 
     def read(page):
         name = f"{page.parent.name}-{page.stem}".lower().replace("_", "-")[-60:].strip("-")
-        code = "".join(block.code for block in manual.blocks_of(page) if block.runs(with_peers))
+        code = "".join(it.as_run() for it in manual.blocks_of(page) if it.runs(with_peers))
         assert not re.search(REACHES_OUT, code), f"{page} needs a `not run` mark"
         lab = Lab(root / name)
         if page.stem in OWN_FILES:
