@@ -159,4 +159,17 @@ absl::StatusOr<std::map<std::string, at::Tensor>> ReadEncoderPart(const EncoderL
   return tensors;
 }
 
+absl::StatusOr<EncoderLayout> CheckEncoder(const ModelFiles& files, const StyleGan& decoder) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, OpenWeights(files));
+  ASSIGN_OR_RETURN(const EncoderLayout layout, ReadEncoderLayout(files, *weights));
+  if (layout.rows != decoder.rows() || layout.units != decoder.units()) {
+    return BadInput("Its encoder gives latents of ", layout.rows, " × ", layout.units,
+                    ", and its decoder takes ", decoder.rows(), " × ", decoder.units(), ".");
+  }
+  for (const auto& [name, shape] : layout.shapes) {
+    RETURN_IF_ERROR(ReadEncoderPart(layout, name, *weights).status());
+  }
+  return layout;
+}
+
 }  // namespace likeness

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/checkpoints/stylegan_layout.h"
 #include "common/checkpoints/weights.h"
 
 namespace likeness {
@@ -42,5 +43,8 @@ absl::StatusOr<EncoderLayout> ReadEncoderLayout(const ModelFiles& files, Weights
 absl::StatusOr<std::map<std::string, at::Tensor>> ReadEncoderPart(const EncoderLayout& layout,
                                                                   const std::string& start,
                                                                   Weights& weights);
+
+// Reads every tensor, and sees that the encoder's latents are those that `decoder` takes.
+absl::StatusOr<EncoderLayout> CheckEncoder(const ModelFiles& files, const StyleGan& decoder);
 
 }  // namespace likeness

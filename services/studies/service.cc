@@ -5,6 +5,7 @@
 
 #include "common/errors/wording.h"
 #include "services/studies/built_in/generation.h"
+#include "services/studies/built_in/invert.h"
 #include "services/studies/built_in/layer_rdms.h"
 #include "services/studies/plan/check_steps.h"
 #include "services/studies/plan/plan.h"
@@ -77,6 +78,7 @@ Service MakeService(StepsRun where) {
   return {
       .analyses = {MakeStudy("", where, RunStudy), MakeStudy("float32", where, ComputeLayerRdms),
                    MakeStudy("float32", where, ComputeLayerSuppressionRdms),
+                   MakeAnalysis<v1::InvertFacesRequest>("float32", InvertFaces),
                    MakeAnalysis<v1::TrainMapperRequest>("float32", TrainMapper),
                    MakeAnalysis<v1::GenerateFacesRequest>("float32", GenerateFaces),
                    MakeAnalysis<v1::CheckMapperRequest>("float32", CheckMapper),

@@ -49,6 +49,7 @@ class LoadedGenerator : public Generator {
   int64_t side() const override { return gan_.side(); }
   int64_t rows() const override { return gan_.rows(); }
   int64_t units() const override { return gan_.units(); }
+  const StyleGan& weights() const override { return gan_; }
 
   at::Tensor MapToW(const at::Tensor& z) const override {
     at::Tensor w = z.detach().cpu();

@@ -10,6 +10,10 @@
 #include "common/errors/status.h"
 #include "likeness/v1/data.pb.h"
 
+namespace likeness {
+struct StyleGan;
+}  // namespace likeness
+
 namespace likeness::faces {
 
 // Draws batches of faces for one thread, which others may help. It keeps its memory between them.
@@ -29,6 +33,8 @@ class Generator {
   virtual int64_t side() const = 0;
   virtual int64_t rows() const = 0;
   virtual int64_t units() const = 0;
+  // On the CPU, with all its noise.
+  virtual const StyleGan& weights() const = 0;
 
   // From Z to W, both [face, unit] and on the same device. No face depends on the others.
   virtual at::Tensor MapToW(const at::Tensor& z) const = 0;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/checkpoints/stylegan_layout.h"
 #include "common/compute/sharding.h"
 #include "common/data/array.h"
 #include "common/data/table_builder.h"
@@ -87,7 +88,9 @@ absl::StatusOr<int64_t> ImagesAtOnce(const Projector& projector, Context& contex
     shared += needs.shared_bytes;
     each += needs.painter_bytes / needs.batch;
   } else if (on_cpu) {
-    each += generator.TracingBytes();
+    for (const ModulatedLayer& layer : generator.weights().layers) {
+      each += 4.0 * layer.noise.nbytes() * layer.bias.numel();
+    }
   }
   if (encoder != nullptr && on_cpu) {
     shared += encoder->weight_bytes();
