@@ -80,6 +80,9 @@ class LoadedGenerator : public Generator {
   std::unique_ptr<Painter> NewPainter() const override {
     return ProcessDevice().portable ? traced_.NewPainter() : tuned_.NewPainter();
   }
+  std::unique_ptr<Painter> NewRecorder(std::vector<LayerRecord>& records) const override {
+    return tuned_.NewPainter(&records);
+  }
   Needs PaintingNeeds(int threads) const override {
     return ProcessDevice().portable ? traced_.PaintingNeeds() : tuned_.PaintingNeeds(threads);
   }

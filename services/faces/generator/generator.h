@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "common/compute/context.h"
 #include "common/errors/status.h"
@@ -23,6 +24,15 @@ class Painter {
   // From W+ [face, row, unit] to images [face, y, x, channel], both on the CPU and contiguous. The
   // images last until the next call.
   virtual absl::StatusOr<at::Tensor> Paint(const at::Tensor& latents, Context& context) = 0;
+};
+
+// What a tuned layer made of a batch, for those who follow a gradient back. Channels are padded.
+struct LayerRecord {
+  at::Tensor gain;          // [face, channel]: its demodulation, times √2.
+  at::Tensor colour_style;  // [face, channel], if it adds to the image.
+  at::Tensor style;         // [face, input channel].
+  at::Tensor next_style;    // [face, channel], and nowhere 0. After the last layer, it is 1.
+  at::Tensor activations;   // [face, y, x, channel], times `next_style`.
 };
 
 class Generator {
@@ -47,6 +57,8 @@ class Generator {
 
   // The quickest way to the same images. It must not outlive the generator.
   virtual std::unique_ptr<Painter> NewPainter() const = 0;
+  // A tuned painter, which fills `records` anew with each batch.
+  virtual std::unique_ptr<Painter> NewRecorder(std::vector<LayerRecord>& records) const = 0;
   struct Needs {
     int64_t batch;        // The faces to paint at once.
     double shared_bytes;  // For all painters together.

@@ -1,13 +1,23 @@
 #include "services/faces/generator/packed.h"
 
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "common/checkpoints/fresh_tensor.h"
 #include "common/ops/panel_product.h"
 
 namespace likeness::faces {
+
+at::Tensor Padded(const at::Tensor& tensor, int64_t axes) {
+  std::vector<int64_t> margins(2 * tensor.dim());  // Both ends of each axis, from the last.
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    margins.end()[-1 - 2 * axis] = PaddedChannels(tensor.size(axis)) - tensor.size(axis);
+  }
+  return at::constant_pad_nd(tensor, margins);
+}
 
 PackedMatrix::PackedMatrix(const at::Tensor& weight)
     : inputs_(weight.size(1)),

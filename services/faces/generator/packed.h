@@ -12,6 +12,9 @@ inline int64_t PaddedChannels(int64_t count) {
   return (count + kChannelStep - 1) / kChannelStep * kChannelStep;
 }
 
+// With zeros for the channels that the kernels add along these first axes.
+at::Tensor Padded(const at::Tensor& tensor, int64_t axes);
+
 // A weight [output, input], laid out for MultiplyByPanels. No row of a product depends on the
 // others. Thread-safe.
 class PackedMatrix {

@@ -1,6 +1,6 @@
 #include "services/faces/generator/tuned.h"
 
-#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/ones_like.h>
 
 #include <algorithm>
 #include <numbers>
@@ -12,15 +12,8 @@ namespace {
 
 constexpr int64_t kMostFacesInBatch = 16;
 constexpr int64_t kMostValuesInBatch = 1 << 23;
-
-// With zeros for the channels that the kernels add along these first axes.
-at::Tensor Padded(const at::Tensor& tensor, int64_t axes) {
-  std::vector<int64_t> margins(2 * tensor.dim());  // Both ends of each axis, from the last.
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    margins.end()[-1 - 2 * axis] = PaddedChannels(tensor.size(axis)) - tensor.size(axis);
-  }
-  return at::constant_pad_nd(tensor, margins);
-}
+// Added to a style, it changes only 0, so that activations can be told from their record.
+constexpr double kLeastStyle = 1e-18;
 
 float* RowOf(const at::Tensor& tensor, int64_t row) {
   return tensor.defined() ? tensor.data_ptr<float>() + row * tensor.stride(0) : nullptr;
@@ -69,16 +62,20 @@ int64_t TunedSynthesis::LargestInput(bool doubling) const {
 
 class TunedSynthesis::OwnPainter : public Painter {
  public:
-  explicit OwnPainter(const TunedSynthesis& synthesis)
-      : synthesis_(synthesis), gan_(synthesis.gan_), layers_(synthesis.layers_) {}
+  OwnPainter(const TunedSynthesis& synthesis, std::vector<LayerRecord>* records)
+      : synthesis_(synthesis),
+        gan_(synthesis.gan_),
+        layers_(synthesis.layers_),
+        records_(records) {}
 
   absl::StatusOr<at::Tensor> Paint(const at::Tensor& latents, Context& context) override {
     RETURN_IF_ERROR(synthesis_.Prepare(context));
     scratch_.resize(context.threads());
     const int64_t faces = latents.size(0);
+    if (records_ != nullptr) records_->clear();
     // Each kind of layer reads its own, and writes the other's.
-    const at::Tensor maps[] = {BorrowTensor({faces * synthesis_.LargestInput(false)}, workspace_),
-                               BorrowTensor({faces * synthesis_.LargestInput(true)}, workspace_)};
+    at::Tensor maps[] = {BorrowTensor({faces * synthesis_.LargestInput(false)}, workspace_),
+                         BorrowTensor({faces * synthesis_.LargestInput(true)}, workspace_)};
     at::Tensor style = layers_[0].style.Of(latents.select(1, 0));
     const at::Tensor first =
         Padded(gan_.constant, 1).permute({1, 2, 0}).mul(style.view({faces, 1, 1, -1}));
@@ -93,16 +90,24 @@ class TunedSynthesis::OwnPainter : public Painter {
                                   .rsqrt_()
                                   .mul_(std::numbers::sqrt2);
       const at::Tensor next_row = latents.select(1, i + 1);
+      const at::Tensor own_style = style;
       style = is_last ? at::Tensor() : layers_[i + 1].style.Of(next_row);
-      at::Tensor colours;
+      at::Tensor colour_style, colours;
       if (i % 2 == 0) {
-        colours = layer.colour_style.Of(next_row).unsqueeze(1).mul(layer.colours).contiguous();
+        colour_style = layer.colour_style.Of(next_row);
+        colours = colour_style.unsqueeze(1).mul(layer.colours).contiguous();
         ASSIGN_OR_RETURN(image, Enlarged(image, faces, i / 2, context));
+      }
+      if (records_ != nullptr) {
+        style = is_last ? at::ones_like(gain) : style.add_(kLeastStyle);
+        const int64_t side = SideOfLayer(i);
+        maps[1 - i % 2] = BorrowTensor({faces, side, side, gain.size(1)}, workspace_);
+        records_->push_back({gain, colour_style, own_style, style, maps[1 - i % 2]});
       }
       LayerPass pass{.faces = faces,
                      .side = SideOfLayer(i / 2 * 2),
                      .input = maps[i % 2].data_ptr<float>(),
-                     .output = is_last ? nullptr : maps[1 - i % 2].data_ptr<float>(),
+                     .output = style.defined() ? maps[1 - i % 2].data_ptr<float>() : nullptr,
                      .image = image.data_ptr<float>(),
                      .noise = layer.noise.data_ptr<float>(),
                      .scratch = scratch_};
@@ -139,12 +144,13 @@ class TunedSynthesis::OwnPainter : public Painter {
   const TunedSynthesis& synthesis_;
   const StyleGan& gan_;
   const std::vector<Layer>& layers_;
+  std::vector<LayerRecord>* const records_;
   Workspace workspace_;
   std::vector<Workspace> scratch_;
 };
 
-std::unique_ptr<Painter> TunedSynthesis::NewPainter() const {
-  return std::make_unique<OwnPainter>(*this);
+std::unique_ptr<Painter> TunedSynthesis::NewPainter(std::vector<LayerRecord>* records) const {
+  return std::make_unique<OwnPainter>(*this, records);
 }
 
 Generator::Needs TunedSynthesis::PaintingNeeds(int threads) const {

@@ -20,7 +20,7 @@ class TunedSynthesis {
   explicit TunedSynthesis(const StyleGan& gan) : gan_(gan) {}
 
   // As in Generator.
-  std::unique_ptr<Painter> NewPainter() const;
+  std::unique_ptr<Painter> NewPainter(std::vector<LayerRecord>* records = nullptr) const;
   Generator::Needs PaintingNeeds(int threads) const;
 
  private:
@@ -45,7 +45,7 @@ class TunedSynthesis {
     at::Tensor colours;  // [3, channel].
   };
 
-  // Packs the weights when they are first needed, since inversion has no use for them.
+  // Packs the weights when they are first needed, since sampling has no use for them.
   absl::Status Prepare(Context& context) const;
   Layer Pack(int64_t index) const;
   // The values in one face's largest map that a plain layer reads, or a doubling one.
