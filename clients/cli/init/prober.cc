@@ -97,13 +97,13 @@ void Record(v1::Data data, Source& source) {
 absl::Status Prober::Remember(const absl::Status& status) {
   if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
       absl::IsPermissionDenied(status) || absl::IsUnauthenticated(status)) {
-    status_.Update(status);
+    failure_.Update(status);
   }
   return status;
 }
 
 absl::StatusOr<v1::Output> Prober::Run(Message& request, const Settings& settings) {
-  RETURN_IF_ERROR(status_);
+  RETURN_IF_ERROR(failure_);
   Settings all = settings;
   all.push_back({"timeout", std::string(kMostSeconds)});
   for (const Setting& setting : all) {
@@ -122,7 +122,7 @@ absl::StatusOr<v1::Output> Prober::Run(Message& request, const Settings& setting
 
 absl::StatusOr<v1::Output> Prober::ImportOnce(const std::vector<std::string>& paths,
                                               const Source& source) {
-  RETURN_IF_ERROR(status_);
+  RETURN_IF_ERROR(failure_);
   int64_t bytes = 0, new_bytes = 0;
   for (const std::string& path : paths) {
     bytes += folder_.BytesIn(path);

@@ -31,7 +31,7 @@ class Prober {
   absl::Status Analyse(Source& source, const Inputs& inputs = {});
 
   // Not OK once a failure was not the file's, such as a lost connection. No probe runs after that.
-  const absl::Status& status() const { return status_; }
+  const absl::Status& status() const { return failure_; }
 
  private:
   absl::StatusOr<v1::Output> ImportOnce(const std::vector<std::string>& paths,
@@ -41,7 +41,7 @@ class Prober {
 
   const Folder& folder_;
   Connection& connection_;
-  absl::Status status_;
+  absl::Status failure_;
   std::map<std::string, google::protobuf::RepeatedPtrField<v1::File>> uploads_;
   int64_t uploaded_bytes_ = 0;
 };

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "common/data/table.h"
 #include "common/errors/phrases.h"
+#include "common/ops/adam_constants.h"
 #include "services/embedding/analyses/columns.h"
 
 namespace likeness::embedding {

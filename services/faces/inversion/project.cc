@@ -9,6 +9,7 @@
 #include "common/checkpoints/stylegan_layout.h"
 #include "common/compute/sharding.h"
 #include "common/data/array.h"
+#include "common/data/table.h"
 #include "common/data/table_builder.h"
 #include "common/errors/wording.h"
 #include "common/models/origin.h"
