@@ -159,13 +159,16 @@ absl::StatusOr<std::map<std::string, at::Tensor>> ReadEncoderPart(const EncoderL
   return tensors;
 }
 
+absl::Status CheckLatentSizes(const EncoderLayout& layout, const StyleGan& decoder) {
+  if (layout.rows == decoder.rows() && layout.units == decoder.units()) return absl::OkStatus();
+  return BadInput("Its encoder gives latents of ", layout.rows, " × ", layout.units,
+                  ", and its decoder takes ", decoder.rows(), " × ", decoder.units(), ".");
+}
+
 absl::StatusOr<EncoderLayout> CheckEncoder(const ModelFiles& files, const StyleGan& decoder) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, OpenWeights(files));
   ASSIGN_OR_RETURN(const EncoderLayout layout, ReadEncoderLayout(files, *weights));
-  if (layout.rows != decoder.rows() || layout.units != decoder.units()) {
-    return BadInput("Its encoder gives latents of ", layout.rows, " × ", layout.units,
-                    ", and its decoder takes ", decoder.rows(), " × ", decoder.units(), ".");
-  }
+  RETURN_IF_ERROR(CheckLatentSizes(layout, decoder));
   for (const auto& [name, shape] : layout.shapes) {
     RETURN_IF_ERROR(ReadEncoderPart(layout, name, *weights).status());
   }

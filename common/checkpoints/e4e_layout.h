@@ -44,7 +44,8 @@ absl::StatusOr<std::map<std::string, at::Tensor>> ReadEncoderPart(const EncoderL
                                                                   const std::string& start,
                                                                   Weights& weights);
 
-// Reads every tensor, and sees that the encoder's latents are those that `decoder` takes.
+absl::Status CheckLatentSizes(const EncoderLayout& layout, const StyleGan& decoder);
+// Also reads every tensor.
 absl::StatusOr<EncoderLayout> CheckEncoder(const ModelFiles& files, const StyleGan& decoder);
 
 }  // namespace likeness

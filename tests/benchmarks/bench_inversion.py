@@ -1,7 +1,7 @@
-"""The e4e encoder beside the same network in PyTorch, and FFHQ's alignment beside Pillow and SciPy.
+"""Inversion beside the same networks in PyTorch, and FFHQ's alignment beside Pillow and SciPy.
 
-Likeness also draws each latent, to tell its error. So that the encoders are what is compared, its
-generator is a very narrow one.
+Likeness always draws a latent, to tell its error. In the row of the encoder alone it does so with a
+very narrow generator, and PyTorch draws nothing.
 """
 
 import tempfile
@@ -12,12 +12,18 @@ import torch
 from PIL import Image
 
 from tests.benchmarks.harness import Row, benchmark, race
-from tests.support import e4e, ffhq
+from tests.support import e4e, ffhq, refinement
 from tests.support.embedding import save_photos, upload_images
 from tests.support.faces import FIGURES
-from tests.support.inversion import as_encoder, save_encoder
+from tests.support.inversion import as_encoder, errors_of, save_encoder
 from tests.support.stylegan import random_generator
-from tests.support.synthesis import download_files, pixels_of
+from tests.support.synthesis import (
+    add_generator,
+    download_files,
+    pixels_of,
+    random_w_plus,
+    save_generator,
+)
 
 
 def stored_photos(server, rng, sizes):
@@ -26,30 +32,64 @@ def stored_photos(server, rng, sizes):
         return upload_images(server, paths), [Image.open(path).convert("RGB") for path in paths]
 
 
-def encoding(server, rng, rounds, count=6):
-    encoder = e4e.random_encoder()
+def encoding(server, rng, rounds, encoder, decoder, draws, count):
     with tempfile.TemporaryDirectory() as folder:
-        decoder = random_generator(side=1024, depth=1, channels=[1] * 9)
         mean = save_encoder(Path(folder, "e4e.pt"), encoder, decoder)
         model = as_encoder(server, Path(folder, "e4e.pt"))
 
     def ours(drawn):
         result = server.run("ProjectFaces", stimuli=drawn[0], generator=model, encoder=model)
-        return server.read_array(result.outputs[0])
+        return server.read_array(result.outputs[0]), errors_of(result)["error_after"]
 
+    @torch.inference_mode()
     def eager(drawn):
-        with torch.inference_mode():
-            return encoder(e4e.as_input(drawn[1])) + mean
+        images = e4e.as_input(drawn[1])
+        latents = encoder(images) + mean
+        if not draws:
+            return latents, None
+        pairs = zip(latents.split(1), images.split(1), strict=True)
+        return latents, torch.cat([refinement.errors_in_levels(decoder(w), x) for w, x in pairs])
 
-    def draw():
+    def draw(count=count):
         return stored_photos(server, rng, [(256, 256)] * count)
 
     def check(ours, eager):
-        np.testing.assert_allclose(ours, eager, atol=1e-3)
+        np.testing.assert_allclose(ours[0], eager[0], atol=1e-3)
+        if draws:
+            np.testing.assert_allclose(ours[1], eager[1], atol=0.01)
 
-    ours(stored_photos(server, rng, [(256, 256)]))
+    for side in (ours, eager):
+        side(draw(1))
     seconds = race(rounds, draw, check, ours=ours, eager=eager)
-    return Row(f"e4e encoder, {count} images", seconds["ours"], "PyTorch", seconds["eager"], 2)
+    work = f"e4e encoder{', and each error at 1024 px' if draws else ' alone'}, {count} images"
+    return Row(work, seconds["ours"], "PyTorch", seconds["eager"], 2)
+
+
+def refining(server, rng, rounds, network, count=2, steps=2):
+    start = random_w_plus(network, 20).mean((0, 1))
+    with tempfile.TemporaryDirectory() as folder:
+        path = save_generator(Path(folder, "g.pt"), network, latent_avg=start)
+        generator = add_generator(server, path)
+    deviations = refinement.deviations_of_w(server, generator)
+
+    def ours(drawn):
+        result = server.run("ProjectFaces", stimuli=drawn[0], generator=generator, steps=steps)
+        return errors_of(result)["error_after"]
+
+    def eager(drawn):
+        targets = e4e.as_input(drawn[1]).split(1)
+        return [refinement.refine(network, it, start, deviations, steps)[1][0] for it in targets]
+
+    def draw(count=count):
+        return stored_photos(server, rng, [(256, 256)] * count)
+
+    def check(ours, eager):
+        np.testing.assert_allclose(ours, eager, atol=0.05)
+
+    ours(draw(1))
+    seconds = race(rounds, draw, check, ours=ours, eager=eager)
+    work = f"Refinement at 1024 px, {steps} steps for each of {count} images"
+    return Row(work, seconds["ours"], "PyTorch", seconds["eager"], 2)
 
 
 def aligning(server, rng, rounds, count=2):
@@ -80,5 +120,9 @@ def aligning(server, rng, rounds, count=2):
 
 @benchmark
 def inversion(server, rng, rounds):
-    yield encoding(server, rng, rounds)
+    encoder, generator = e4e.random_encoder(), random_generator()
+    narrow = random_generator(depth=1, channels=[1] * 9)
+    yield encoding(server, rng, rounds, encoder, narrow, draws=False, count=6)
+    yield encoding(server, rng, rounds, encoder, generator, draws=True, count=4)
+    yield refining(server, rng, rounds, generator)
     yield aligning(server, rng, rounds)

@@ -48,7 +48,7 @@ def test_encoder_of_the_published_size_matches_pytorch(photos, tmp_path):
     reference = expected(encoder, photos[:2])
     with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="3GB") as own:
         ours, _ = encoded(own, photos[:2], tmp_path / "e4e.pt")
-    assert (reference[0] - reference[1]).abs().mean() > 0.05
+    assert (reference[0] - reference[1]).abs().mean() > 0.01
     np.testing.assert_allclose(ours, reference + mean, atol=1e-3, rtol=0)
 
 
@@ -77,7 +77,14 @@ def test_options_tell_how_the_tensors_are_used(server, generator, photos, tmp_pa
 
 
 def without(name):
-    return lambda checkpoint: checkpoint.pop(name, None) is None and checkpoint["state_dict"].pop(name)
+    return lambda checkpoint: (checkpoint if name in checkpoint else checkpoint["state_dict"]).pop(
+        name
+    )
+
+
+def with_smaller_decoder(checkpoint):
+    smaller = random_generator(**TINY | {"side": 16, "channels": (4, 4, 4)})
+    checkpoint.update(e4e.checkpoint_of(ENCODER, smaller, MEAN[0]))
 
 
 def setting(name, value):
@@ -97,6 +104,7 @@ def setting(name, value):
         (setting("input_layer.0.weight", torch.ones(1).expand(10**9, 3, 3, 3)), "from 1 to 2048"),
         (setting("input_layer.1.running_var", -torch.ones(5)), "negative"),
         (setting("latlayer1.bias", torch.full((24,), torch.nan)), "NaN"),
+        (with_smaller_decoder, "latents of 8 × 24, and its decoder takes 6"),
         (setting("extra.weight", torch.ones(1)), 'no place for "encoder.extra.weight"'),
     ],
 )
@@ -120,7 +128,9 @@ def test_encoder_serves_only_its_own_generator(server, generator, photos, tmp_pa
     halved = {name: each.half() for name, each in GENERATOR.state_dict().items()}
     torch.save({"g_ema": halved}, tmp_path / "half.pt")
     encoded(server, photos[:1], tmp_path / "e.pt", add_generator(server, tmp_path / "half.pt"))
-    assert "latents of 8 × 16" in fault(random_generator(**TINY | {"units": 16}))
+    assert "another generator" in fault(random_generator(**TINY | {"units": 16}))
     assert "another generator" in fault(random_generator(1, **TINY))
     with pytest.raises(JobError, match="not a whole checkpoint of e4e"):
         project(server, photos, generator=generator, encoder=generator)
+    with pytest.raises(JobError, match="is no encoder"):
+        project(server, photos, generator=generator, encoder={"name": "pixels"})

@@ -137,6 +137,7 @@ WIDER = [f"{axis}{i}" for i in range(98) for axis in "xy"]
         (table(["007", "010", "010"], [GOOD] * 3), {}, 'several faces for "010"'),
         (table(["007", "010"], [GOOD, GOOD * 4]), {}, "010.png: Its landmarks lie outside"),
         (table(["007", "010"], [GOOD, GOOD / 170]), {}, "Give the landmarks in pixels"),
+        (table(["007", "010"], [GOOD, GOOD[[1, 0, 2, 4, 3]]]), {}, "010.png: .* a mirror image"),
         (table(["007", "010"], [GOOD, GOOD * [1, np.nan]]), {}, '"left_eye_y" has nothing'),
         (table(["007"], [GOOD[:4]], FIVE[:8]), {}, 'no column "right_mouth_x"'),
         (table(["007"], np.ones(196), WIDER), {}, "more than dlib's 68"),

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.support import ffhq
+from tests.support import ffhq, refinement
 from tests.support.embedding import save_photos, upload_images
 from tests.support.faces import add_mtcnn, detect, draw_faces
 from tests.support.inversion import as_encoder, errors_of, project, save_encoder, tiny_encoder
@@ -15,6 +15,7 @@ from tests.support.jobs import digests, metadata
 from tests.support.server import JobError, Server, until
 from tests.support.stylegan import random_generator, to_bytes
 from tests.support.synthesis import (
+    TINY,
     add_generator,
     download_files,
     pixels_of,
@@ -62,10 +63,39 @@ def test_images_of_known_latents_are_recovered(server, generator, weights, known
     assert "300 steps" in result.methods and not result.notes
 
 
+@pytest.mark.parametrize(
+    ("sizes", "device"),
+    [
+        (TINY, "cpu"),
+        (TINY, "cpu-portable"),
+        ({"side": 512, "units": 8, "depth": 1, "channels": (9, 128, 64, 64, 5, 4, 3, 2)}, "cpu"),
+    ],
+)
+def test_steps_are_those_of_autograd_and_adam(tmp_path, sizes, device):
+    network, side = random_generator(**sizes), min(sizes["side"], 256)
+    network.convs[1].conv.modulation.weight[0] = network.convs[1].conv.modulation.bias[0] = 0
+    start = random_w_plus(network, 50, 1).mean((0, 1))
+    path = save_generator(tmp_path / "g.pt", network, latent_avg=start)
+    image = refinement.shrunk(network(random_w_plus(network, 1)), side)
+    Image.fromarray(to_bytes(image)[0]).save(tmp_path / "0.png")
+    options = {"steps": 6, "learning_rate": 0.02, "pull": 5}
+    with Server(tmp_path / "home", f"--device={device}") as own:
+        generator = add_generator(own, path)
+        result = project(own, [tmp_path / "0.png"], generator=generator, **options)
+        ours, spread = own.read_array(result.outputs[0]), refinement.deviations_of_w(own, generator)
+    targets = refinement.as_targets([tmp_path / "0.png"])
+    latents, error = refinement.refine(network, targets, start, spread, **options)
+    np.testing.assert_allclose(errors_of(result)["error_after"], error, atol=0.01)
+    moved, missed = (latents - start).norm(dim=2), (latents - torch.tensor(ours)).norm(dim=2)
+    assert (missed < 0.01 * moved).all()
+
+
 def test_pull_holds_latents_near_their_start(server, generator, weights, known):
     def distance(pull):
         result = project(server, known[:1], generator=generator, steps=40, pull=pull)
-        return (server.read_array(result.outputs[0]) - torch.load(weights)["latent_avg"].numpy()).std()
+        return (
+            server.read_array(result.outputs[0]) - torch.load(weights)["latent_avg"].numpy()
+        ).std()
 
     assert distance(0) > 3 * distance(3) > 0
 
@@ -183,4 +213,6 @@ def test_study_shows_reconstructions_under_the_originals(server, weights, known,
 )
 def test_bad_options_are_refused(server, generator, known, fields, words):
     with pytest.raises(JobError, match=words):
-        server.run("InvertFaces", stimuli=upload_images(server, known), generator=generator, **fields)
+        server.run(
+            "InvertFaces", stimuli=upload_images(server, known), generator=generator, **fields
+        )

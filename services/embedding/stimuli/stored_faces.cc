@@ -220,6 +220,14 @@ absl::StatusOr<const Face*> StoredFaces::Find(const std::string& id, Size uprigh
   if (std::hypot(points[3].x - points[0].x, points[3].y - points[0].y) < 1) {
     return BadInput("Its eyes and mouth lie within one pixel. Give the landmarks in pixels.");
   }
+  // FFHQ's frame would come out turned at random.
+  const Point &left = points[0], &right = points[1];
+  if ((right.x - left.x) * (points[3].y + points[4].y - 2 * left.y) <=
+      (right.y - left.y) * (points[3].x + points[4].x - 2 * left.x)) {
+    return BadInput(
+        "Its landmarks are those of a mirror image. Left and right must be the image's, not the "
+        "person's, and y must count from the top.");
+  }
   return &found->second;
 }
 

@@ -3,8 +3,7 @@
 #include <ATen/ops/addcmul.h>
 #include <ATen/ops/prelu.h>
 
-#include "common/ops/device.h"
-#include "common/ops/winograd_convolution.h"
+#include "services/faces/inversion/convolution.h"
 
 namespace likeness::faces {
 namespace {
@@ -22,12 +21,7 @@ Affine Folded(const at::Tensor& kernel, const Affine& norm) {
 }
 
 OwnedOp Convolution(const Affine& kernel, int64_t side, int64_t stride) {
-  const std::vector<int64_t> input = {1, side, side, kernel.weight.size(1)};
-  const Sweep sweep = Sweep::Same(kernel.weight.size(2), stride);
-  if (!OnDevice::Current().portable && SuitsWinograd(kernel, input, sweep)) {
-    return MakeWinogradConvolution(kernel, TileEnd::kLinear);
-  }
-  return MakeConvolution(kernel, input, sweep);
+  return MakePlainConvolution(kernel, side, Sweep::Same(kernel.weight.size(2), stride));
 }
 
 at::Tensor Rectified(const at::Tensor& map, const at::Tensor& slopes) {

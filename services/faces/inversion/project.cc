@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <optional>
 #include <vector>
 
-#include "common/checkpoints/stylegan_layout.h"
 #include "common/compute/sharding.h"
 #include "common/data/array.h"
 #include "common/data/table.h"
 #include "common/data/table_builder.h"
 #include "common/errors/wording.h"
+#include "common/models/families.h"
 #include "common/models/origin.h"
 #include "common/ops/device.h"
 #include "services/faces/inversion/encoder.h"
@@ -27,30 +26,43 @@ constexpr int64_t kStepsWithoutEncoder = 300;
 constexpr int64_t kLargestComparedSide = 256;
 constexpr int64_t kImagesPerRound = 256;
 
+absl::Status AboutEncoder(const v1::ProjectFacesRequest& request, const absl::Status& status) {
+  return AtField("encoder", Within("Model " + Quoted(request.encoder().label()), status));
+}
+
+absl::Status CheckDecoder(const v1::ProjectFacesRequest& request, const Generator& generator,
+                          Context& context) {
+  if (!request.has_encoder()) return absl::OkStatus();
+  const v1::Model& model = request.encoder().value().model();
+  if (Fingerprint(model) == Fingerprint(request.generator().value().model())) {
+    return absl::OkStatus();
+  }
+  if (!IsGenerator(model)) {
+    return BadInput(
+        "It is no encoder. Add one with `likeness models add FILE --architecture e4e --name "
+        "NAME`.");
+  }
+  ASSIGN_OR_RETURN(const StyleGan decoder, ReadStyleGan(FilesOf(model, context), context));
+  if (AreSameGenerator(decoder, generator.weights())) return absl::OkStatus();
+  return BadInput("It was trained for another generator: its decoder's weights are not those of ",
+                  Quoted(request.generator().label()),
+                  ". Give its own checkpoint as the generator.");
+}
+
 // Null if the request has none.
 absl::StatusOr<std::shared_ptr<const Encoder>> LoadEncoder(const v1::ProjectFacesRequest& request,
                                                            const Generator& generator,
                                                            Context& context) {
   if (!request.has_encoder()) return nullptr;
-  const v1::Model& model = request.encoder().value().model();
-  ASSIGN_OR_RETURN(std::shared_ptr<const Encoder> encoder, Encoder::Load(model, context));
-  const std::string other = Quoted(request.generator().label());
-  constexpr std::string_view kRemedy = " Give its own checkpoint as the generator.";
-  if (const EncoderLayout& layout = encoder->layout();
-      layout.rows != generator.rows() || layout.units != generator.units()) {
-    return BadInput("It gives latents of ", layout.rows, " × ", layout.units, ", and ", other,
-                    " takes ", generator.rows(), " × ", generator.units(), ".", kRemedy);
-  }
-  ASSIGN_OR_RETURN(const bool same,
-                   HoldSameGenerator(model, request.generator().value().model(), context));
-  if (same) return encoder;
-  return BadInput("It was trained for another generator: its decoder's weights are not those of ",
-                  other, ".", kRemedy);
+  ASSIGN_OR_RETURN(std::shared_ptr<const Encoder> encoder,
+                   Encoder::Load(request.encoder().value().model(), context));
+  RETURN_IF_ERROR(CheckLatentSizes(encoder->layout(), generator.weights()));
+  return encoder;
 }
 
 // What one thread keeps from image to image.
 struct Lane {
-  Refiner refiner;
+  std::unique_ptr<Tracer> tracer;
   Workspace workspace;
 };
 
@@ -67,7 +79,8 @@ struct Projector {
     ASSIGN_OR_RETURN(const std::vector<at::Tensor> images, targets.Read(index, sides, context));
     at::Tensor latent = encoder != nullptr ? encoder->Encode(images.back(), lane.workspace)
                                            : generator.MeanW().repeat({generator.rows(), 1});
-    ASSIGN_OR_RETURN(const Fit fit, lane.refiner.Refine(images[0].permute({2, 0, 1}), latent, context));
+    ASSIGN_OR_RETURN(const Fit fit,
+                     refiner.Refine(images[0].permute({2, 0, 1}), latent, *lane.tracer, context));
     std::memcpy(record, latent.contiguous().data_ptr(), latent_bytes());
     std::memcpy(record + latent_bytes(), &fit, sizeof(Fit));
     return absl::OkStatus();
@@ -76,35 +89,31 @@ struct Projector {
   const Targets& targets;
   const Generator& generator;
   const Encoder* encoder;
-  RefinementOptions options;
+  Refiner refiner;
+  Tracing& tracing;
 };
 
 // As many as the threads and the memory allow. A GPU takes one at a time.
 absl::StatusOr<int64_t> ImagesAtOnce(const Projector& projector, Context& context) {
-  const auto& [targets, generator, encoder, options] = projector;
+  const auto& [targets, generator, encoder, refiner, tracing] = projector;
   const bool on_cpu = ProcessDevice().place.is_cpu();
-  double shared = 0, each = targets.bytes();
-  if (options.steps == 0) {
-    const Generator::Needs needs = generator.PaintingNeeds(context.threads());
-    shared += needs.shared_bytes;
-    each += needs.painter_bytes / needs.batch;
-  } else if (on_cpu) {
-    for (const ModulatedLayer& layer : generator.weights().layers) {
-      each += 4.0 * layer.noise.nbytes() * layer.bias.numel();
-    }
-  }
+  auto [shared, each] = tracing.needs(context.threads());
+  each += targets.bytes();
   if (encoder != nullptr && on_cpu) {
     shared += encoder->weight_bytes();
     each += encoder->working_bytes();
   }
   RETURN_IF_ERROR(context.RequireMemory(shared + each, "Inverting one image"));
-  return std::min<double>(on_cpu ? context.threads() : 1, (context.memory_budget() - shared) / each);
+  return std::min<double>(on_cpu ? context.threads() : 1,
+                          (context.memory_budget() - shared) / each);
 }
 
 absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWriter<float>& latents,
                                             Context& context) {
   ASSIGN_OR_RETURN(const int64_t at_once, ImagesAtOnce(projector, context));
-  std::vector<std::optional<Lane>> lanes(at_once);
+  RETURN_IF_ERROR(projector.tracing.Prepare(context));
+  std::vector<Lane> lanes(at_once);
+  for (Lane& lane : lanes) lane.tracer = projector.tracing.NewTracer();
   const int64_t size = projector.record_bytes();
   std::string records;
   const auto compute = [&](ItemRange range) -> absl::StatusOr<std::string_view> {
@@ -112,12 +121,10 @@ absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWri
     std::atomic<int64_t> next = 0;
     RETURN_IF_ERROR(context.ParallelFor(std::min(at_once, range.size()), [&](int64_t number, int) {
       KeepWorkOnThisThread();
-      std::optional<Lane>& lane = lanes[number];
-      if (!lane) lane.emplace(Refiner(projector.generator, projector.options));
       for (int64_t i = next++; i < range.size(); i = next++) {
         const int64_t index = range.begin + i;
         const absl::Status status =
-            projector.Project(index, &records[i * size], *lane, context);
+            projector.Project(index, &records[i * size], lanes[number], context);
         if (!status.ok()) next = range.size();
         RETURN_IF_ERROR(Within(projector.targets.Name(index), status));
         context.Advance();
@@ -148,20 +155,22 @@ absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWri
 
 absl::StatusOr<v1::Result> ProjectFaces(const v1::ProjectFacesRequest& request, Context& context) {
   KeepWorkOnThisThread();
-  const absl::StatusOr<Targets> targets = Targets::Of(request.stimuli(), context);
-  RETURN_IF_ERROR(AtField("stimuli", targets.status()));
-  RETURN_IF_ERROR(CheckRowCount(targets->count(), "images"));
   const auto loaded = LoadGenerator(request.generator(), context);
   RETURN_IF_ERROR(AtField("generator", loaded.status()));
   const std::shared_ptr<const Generator>& generator = *loaded;
+  RETURN_IF_ERROR(AboutEncoder(request, CheckDecoder(request, *generator, context)));
+  RETURN_IF_ERROR(CheckRowCount(request.stimuli().value().stimulus_set().ids_size(), "images"));
+  const absl::StatusOr<Targets> targets = Targets::Of(request.stimuli(), context);
+  RETURN_IF_ERROR(AtField("stimuli", targets.status()));
   const auto encoder = LoadEncoder(request, *generator, context);
-  RETURN_IF_ERROR(
-      AtField("encoder", Within("Model " + Quoted(request.encoder().label()), encoder.status())));
+  RETURN_IF_ERROR(AboutEncoder(request, encoder.status()));
 
   const int64_t usual_steps = request.has_encoder() ? 0 : kStepsWithoutEncoder;
   const RefinementOptions options = {request.has_steps() ? request.steps() : usual_steps,
                                      request.learning_rate(), request.pull()};
-  const Projector projector = {*targets, *generator, encoder->get(), options};
+  Tracing tracing(*generator, options.steps > 0);
+  const Projector projector = {
+      *targets, *generator, encoder->get(), {*generator, options}, tracing};
   std::vector dimensions = {targets->dimension(), MakeDimension("row", generator->rows()),
                             MakeDimension(kUnitDimension, generator->units())};
   *dimensions[2].mutable_origin() = MakeOrigin(request.generator(), "w+");

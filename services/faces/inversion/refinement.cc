@@ -3,7 +3,8 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/avg_pool2d.h>
-#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
@@ -24,24 +25,39 @@ constexpr double kLevelsPerUnit = 127.5;
 constexpr double kHarmlessLoss = 0.1;
 
 at::Tensor DeviationsOfW(const Generator& generator) {
-  const at::Tensor z =
-      DrawNormal(0, RandomPurpose::kInversion, {0, kSamplesOfW}, generator.units());
-  return generator.MapToW(z).to(ProcessDevice().place).std(0, /*unbiased=*/true);
+  const at::Tensor z = DrawNormal(0, RandomPurpose::kLatents, {0, kSamplesOfW}, generator.units());
+  return generator.MapToW(z).to(ProcessDevice().place).std(at::IntArrayRef{0}, /*unbiased=*/true);
 }
 
 at::Tensor Shrunk(const at::Tensor& images, int64_t side) {
   return images.size(-1) == side ? images : at::avg_pool2d(images, images.size(-1) / side);
 }
 
-at::Tensor ImageLoss(at::Tensor difference) {
+// The reverse of Shrunk, for a gradient.
+at::Tensor Spread(const at::Tensor& by_shrunk, int64_t side) {
+  const int64_t factor = side / by_shrunk.size(-1);
+  const at::Tensor pixels = by_shrunk[0].permute({1, 2, 0}).div(factor * factor);
+  const at::Tensor squares = pixels.unsqueeze(1).unsqueeze(3).expand({-1, factor, -1, factor, -1});
+  return squares.reshape({1, side, side, 3}).permute({0, 3, 1, 2});
+}
+
+struct Loss {
+  double value;
+  at::Tensor gradient;
+};
+
+Loss ImageLoss(const at::Tensor& finest) {
+  const at::AutoGradMode traced(true);
+  const at::Tensor leaf = finest.detach().contiguous().requires_grad_(true);
   std::vector<at::Tensor> terms;
-  while (true) {
-    terms.push_back((difference.square().mean() + difference.diff(1, -1).square().mean() +
-                     difference.diff(1, -2).square().mean())
-                        .view({1}));
-    if (difference.size(-1) <= kCoarsestSide) return at::cat(terms).mean();
-    difference = at::avg_pool2d(difference, 2);
+  for (at::Tensor difference = leaf;; difference = at::avg_pool2d(difference, 2)) {
+    terms.push_back(difference.square().mean() + difference.diff(1, -1).square().mean() +
+                    difference.diff(1, -2).square().mean());
+    if (difference.size(-1) <= kCoarsestSide) break;
   }
+  const at::Tensor loss = at::stack(terms).mean();
+  loss.backward();
+  return {loss.item<float>(), leaf.grad()};
 }
 
 float InLevels(const at::Tensor& difference) {
@@ -49,10 +65,8 @@ float InLevels(const at::Tensor& difference) {
 }
 
 float ErrorOf(const at::Tensor& drawn, const at::Tensor& target) {
-  return InLevels(Shrunk(drawn.detach().clamp(-1, 1), target.size(-1)) - target);
+  return InLevels(Shrunk(drawn.clamp(-1, 1), target.size(-1)) - target);
 }
-
-absl::Status NotFinite() { return BadInput("The image of its first latent is not finite."); }
 
 // It rises over the first twentieth, and falls over the last half.
 double RateShare(int64_t step, int64_t steps) {
@@ -84,49 +98,32 @@ class Adam {
 }  // namespace
 
 Refiner::Refiner(const Generator& generator, RefinementOptions options)
-    : generator_(generator),
-      options_(options),
-      painter_(options.steps == 0 ? generator.NewPainter() : nullptr),
-      deviations_(options.steps == 0 ? at::Tensor() : DeviationsOfW(generator)) {}
+    : options_(options),
+      deviations_(options.steps > 0 ? DeviationsOfW(generator) : at::zeros({})) {}
 
-absl::StatusOr<Fit> Refiner::Refine(const at::Tensor& target, at::Tensor& latent,
-                                    Context& context) {
-  Fit fit = {};
-  if (painter_ != nullptr) {
-    ASSIGN_OR_RETURN(const at::Tensor drawn, painter_->Paint(latent.unsqueeze(0), context));
-    fit.error_before = fit.error_after = ErrorOf(drawn.permute({0, 3, 1, 2}), target);
-    if (!std::isfinite(fit.error_before)) return NotFinite();
-  } else {
-    ASSIGN_OR_RETURN(fit, Search(target.to(ProcessDevice().place), latent, context));
-  }
-  fit.contrast = InLevels(target - target.mean({1, 2}, true));
-  return fit;
-}
-
-absl::StatusOr<Fit> Refiner::Search(const at::Tensor& target, at::Tensor& latent,
+absl::StatusOr<Fit> Refiner::Refine(at::Tensor target, at::Tensor& latent, Tracer& tracer,
                                     Context& context) const {
+  Fit fit = {.contrast = InLevels(target - target.mean({1, 2}, true))};
+  target = target.to(ProcessDevice().place);
   const at::Tensor start = latent.to(target.device());
-  Fit fit = {};
   // From the start, in standard deviations. Its rows move both together and each by itself.
   at::Tensor offset = at::zeros_like(start);
   Adam together(offset.narrow(0, 0, 1)), apart(offset);
   double first_loss = 0, least_loss = 0;
-  for (int64_t step = 0; step <= options_.steps; ++step) {
+  for (int64_t step = 0;; ++step) {
     RETURN_IF_ERROR(context.KeepGoing());
-    const bool last = step == options_.steps;
-    const at::AutoGradMode traced(!last);
-    offset.requires_grad_(!last);
     const at::Tensor tried = start + offset * deviations_;
-    const at::Tensor drawn = generator_.Trace(tried.unsqueeze(0));
-    const at::Tensor objective =
-        ImageLoss(Shrunk(drawn, target.size(-1)) - target) + options_.pull * offset.square().mean();
-    const double loss = objective.item<float>();
+    ASSIGN_OR_RETURN(const at::Tensor drawn, tracer.Draw(tried, context));
     const float error = ErrorOf(drawn, target);
     if (step == 0) {
-      if (!std::isfinite(loss)) return NotFinite();
-      first_loss = least_loss = loss;
+      if (!std::isfinite(error)) return BadInput("The image of its first latent is not finite.");
       fit.error_before = fit.error_after = error;
+      if (options_.steps == 0) return fit;
     }
+    const Loss image = ImageLoss(Shrunk(drawn, target.size(-1)) - target);
+    const double loss = image.value + options_.pull * offset.square().mean().item<float>();
+    if (step == 0) first_loss = least_loss = loss;
+    const bool last = step == options_.steps;
     if (!std::isfinite(loss) || (last && loss > 2 * first_loss + kHarmlessLoss)) {
       return AtField("learning_rate",
                      BadInput("The loss diverged, from ", first_loss, " to ", loss, " at step ",
@@ -136,16 +133,14 @@ absl::StatusOr<Fit> Refiner::Search(const at::Tensor& target, at::Tensor& latent
       least_loss = loss;
       fit.error_after = error;
       fit.step = step;
-      latent = tried.detach().cpu();
+      latent = tried.cpu();
     }
-    if (last) break;
-    objective.backward();
-    const at::Tensor gradient = offset.grad();
+    if (last) return fit;
+    const at::Tensor gradient = tracer.Back(Spread(image.gradient, drawn.size(-1))) * deviations_ +
+                                offset * (2 * options_.pull / offset.numel());
     const double rate = options_.learning_rate * RateShare(step, options_.steps) / 2;
-    offset = offset.detach() -
-             rate * (together.Direction(gradient.sum(0, true)) + apart.Direction(gradient));
+    offset -= rate * (together.Direction(gradient.sum(0, true)) + apart.Direction(gradient));
   }
-  return fit;
 }
 
 }  // namespace likeness::faces

@@ -8,11 +8,9 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <memory>
-
 #include "common/compute/context.h"
 #include "common/errors/status.h"
-#include "services/faces/generator/generator.h"
+#include "services/faces/inversion/tracer.h"
 
 namespace likeness::faces {
 
@@ -30,7 +28,7 @@ struct Fit {
   int32_t step;    // That of the latent that was kept. The start is 0.
 };
 
-// For one thread.
+// Thread-safe.
 class Refiner {
  public:
   Refiner(const Generator& generator, RefinementOptions options);
@@ -38,15 +36,12 @@ class Refiner {
   // `target` is [channel, y, x] from -1 to 1, and its side divides the generator's. `latent`,
   // [row, unit], becomes that with the least loss among those whose error is no more than its own.
   // Both are on the CPU. Fails if the loss diverges.
-  absl::StatusOr<Fit> Refine(const at::Tensor& target, at::Tensor& latent, Context& context);
+  absl::StatusOr<Fit> Refine(at::Tensor target, at::Tensor& latent, Tracer& tracer,
+                             Context& context) const;
 
  private:
-  absl::StatusOr<Fit> Search(const at::Tensor& target, at::Tensor& latent, Context& context) const;
-
-  const Generator& generator_;
-  const RefinementOptions options_;
-  std::unique_ptr<Painter> painter_;  // If there are no steps, and so no gradients.
-  at::Tensor deviations_;             // Otherwise: those of each unit of W.
+  RefinementOptions options_;
+  at::Tensor deviations_;  // Of each unit of W.
 };
 
 }  // namespace likeness::faces

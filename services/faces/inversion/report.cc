@@ -44,12 +44,12 @@ void AddErrors(const Projection& projection, v1::Result& result) {
 
 std::string Methods(const Projection& projection) {
   const auto& [request, encoder, options, side, ids, fits] = projection;
-  const std::string start =
-      encoder == nullptr
-          ? "started at the mean of W"
-          : absl::StrCat("was estimated by the ", encoder->name(), " encoder ",
-                         Quoted(request.encoder().label()),
-                         encoder->has_deltas ? " (Tov et al., 2021)" : " (Richardson et al., 2021)");
+  const std::string start = encoder == nullptr
+                                ? "started at the mean of W"
+                                : absl::StrCat("was estimated by the ", encoder->name(),
+                                               " encoder ", Quoted(request.encoder().label()),
+                                               encoder->has_deltas ? " (Tov et al., 2021)"
+                                                                   : " (Richardson et al., 2021)");
   std::string text = absl::StrCat("Each image's W+ latent in the StyleGAN2 generator ",
                                   Quoted(request.generator().label()), " ", start);
   if (options.steps == 0) return text + ".";

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "common/compute/context.h"
-#include "common/errors/status.h"
-#include "likeness/v1/data.pb.h"
+#include "common/checkpoints/stylegan_layout.h"
 
 namespace likeness::faces {
 
-// Whether two checkpoints hold the same generator's weights, whatever else they hold, and in
-// whichever precision. Their noise and their mean may differ.
-absl::StatusOr<bool> HoldSameGenerator(const v1::Model& one, const v1::Model& other,
-                                       Context& context);
+// Whether two generators have the same weights for synthesis, in whichever precision they were
+// stored. Their noise and their mean may differ.
+bool AreSameGenerator(const StyleGan& one, const StyleGan& other);
 
 }  // namespace likeness::faces

@@ -1,0 +1,53 @@
+"""The refinement that docs/inversion.md describes, with PyTorch's autograd and Adam."""
+
+import math
+
+import torch
+from torch.nn import functional
+
+from tests.support.synthesis import pixels_of
+
+
+def as_targets(images):
+    """From paths or files' bytes to [face, 3, y, x] of -1 to 1."""
+    return torch.tensor(pixels_of(images)).permute(0, 3, 1, 2).contiguous() / 127.5 - 1
+
+
+def deviations_of_w(server, generator):
+    sampled = server.run("SampleLatents", generator=generator, samples=1024, seed=0)
+    return torch.tensor(server.read_array(sampled.outputs[0])).std(0)
+
+
+def shrunk(images, side):
+    return functional.avg_pool2d(images, images.shape[-1] // side)
+
+
+def errors_in_levels(drawn, targets):
+    difference = shrunk(drawn.clamp(-1, 1), targets.shape[-1]) - targets
+    return 127.5 * difference.square().mean((1, 2, 3)).sqrt()
+
+
+def image_loss(difference):
+    """For each face."""
+    sides = [8 << level for level in range(int(math.log2(difference.shape[-1])) - 2)]
+    scales = [shrunk(difference, side) for side in sides]
+    parts = [part for it in scales for part in (it, it.diff(dim=2), it.diff(dim=3))]
+    return sum(part.square().mean((1, 2, 3)) for part in parts) / len(sides)
+
+
+def refine(generator, targets, start, deviations, steps, learning_rate=0.1, pull=0.01):
+    """Gives the latents after the last step, [face, row, unit], and their errors."""
+    shared = torch.zeros(len(targets), 1, generator.units, requires_grad=True)
+    own = torch.zeros(len(targets), generator.rows, generator.units, requires_grad=True)
+    adam = torch.optim.Adam([shared, own], betas=(0.9, 0.99), eps=1e-12)
+    for step in range(steps):
+        rising = min((step + 1) / max(steps / 20, 5), 1)
+        falling = math.sin(math.pi / 2 * min(2 - 2 * step / steps, 1)) ** 2
+        adam.param_groups[0]["lr"] = learning_rate * rising * falling / 2
+        drawn = generator(start + (shared + own) * deviations)
+        loss = image_loss(shrunk(drawn, targets.shape[-1]) - targets)
+        adam.zero_grad()
+        (loss + pull * (shared + own).square().mean((1, 2))).sum().backward()
+        adam.step()
+    latents = (start + (shared + own) * deviations).detach()
+    return latents, errors_in_levels(generator(latents), targets)
