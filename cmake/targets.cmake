@@ -60,15 +60,18 @@ function(likeness_kernels)
     COMPILE_OPTIONS "-O3;-ffp-contract=off")
 endfunction()
 
-# A library of all the sources in and beneath FOLDERS (by default this one), but for a main.cc.
+# A library of all the sources in and beneath FOLDERS (by default this one), but for a main.cc and
+# those named after EXCEPT.
 function(likeness_glob_library name precompiled)
-  cmake_parse_arguments(arg "" "" "FOLDERS;DEPS" ${ARGN})
+  cmake_parse_arguments(arg "" "" "FOLDERS;EXCEPT;DEPS" ${ARGN})
   if(NOT arg_FOLDERS)
     set(arg_FOLDERS ${CMAKE_CURRENT_SOURCE_DIR})
   endif()
   list(TRANSFORM arg_FOLDERS APPEND /*.cc)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  foreach(name_of_file main.cc ${arg_EXCEPT})
+    list(FILTER sources EXCLUDE REGEX "/${name_of_file}$")
+  endforeach()
   add_library(${name} STATIC)
   likeness_configure(${name} ${precompiled} SOURCES ${sources} DEPS ${arg_DEPS})
 endfunction()

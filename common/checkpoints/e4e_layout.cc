@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "common/checkpoints/pytorch.h"
+#include "common/checkpoints/tensor_index.h"
+#include "common/checkpoints/training_options.h"
 #include "common/errors/wording.h"
 
 namespace likeness {

@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "common/checkpoints/archives.h"
-#include "common/checkpoints/safetensors.h"
-#include "common/checkpoints/state_dict.h"
 #include "common/errors/wording.h"
 
 namespace likeness {
@@ -45,8 +43,9 @@ absl::StatusOr<StoredTensor> Place(const std::string& name, const TensorView& vi
 using ViewReader = absl::FunctionRef<absl::StatusOr<TensorView>(const Pickled& tensor)>;
 using StorageFinder = absl::FunctionRef<absl::StatusOr<Extent>(const std::string& key)>;
 
-absl::StatusOr<TensorIndex> IndexOf(const Pickled& root, ViewReader view_of, StorageFinder find) {
-  ASSIGN_OR_RETURN(const auto tensors, FindStateDict(root));
+absl::StatusOr<TensorIndex> IndexOf(const Pickled& root, ChooseTensors choose, ViewReader view_of,
+                                    StorageFinder find) {
+  ASSIGN_OR_RETURN(const PickledTensors tensors, choose(root));
   TensorIndex index;
   for (const auto& [name, tensor] : tensors) {
     ASSIGN_OR_RETURN(const TensorView view, view_of(*tensor));
@@ -67,10 +66,7 @@ absl::Status OtherArchive(std::string_view kind) {
                   "give the checkpoint that is in it.");
 }
 
-// Sees all that was pickled.
-using Look = absl::FunctionRef<void(const Pickled& root)>;
-
-absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, Look look) {
+absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, ChooseTensors choose) {
   ASSIGN_OR_RETURN(const auto entries, ReadZipDirectory(file));
   const auto pickle = std::ranges::find_if(entries, [](const auto& entry) {
     return entry.first.ends_with("/data.pkl") && std::ranges::count(entry.first, '/') == 1;
@@ -93,8 +89,8 @@ absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, Look look) {
   Unpickler unpickler;
   ASSIGN_OR_RETURN(const Pickled* root, unpickler.Read(in));
   if (in.position() > extent.offset + extent.bytes) return Damaged("its pickle has no end");
-  look(*root);
-  return IndexOf(*root, ViewOf, [&](const std::string& key) { return locate("data/" + key); });
+  return IndexOf(*root, choose, ViewOf,
+                 [&](const std::string& key) { return locate("data/" + key); });
 }
 
 // A count of values, and then those.
@@ -105,7 +101,7 @@ Extent SkipStorage(Cursor& in, const ValueType& type) {
   return {offset, in.position() - offset};
 }
 
-absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, Look look) {
+absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, ChooseTensors choose) {
   constexpr int64_t kMagicLowBits = static_cast<int64_t>(0xa86a20f9469cfc6c);
   Cursor in(file);
   Unpickler unpickler;
@@ -119,7 +115,6 @@ absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, Look look) {
   RETURN_IF_ERROR(unpickler.Read(in).status());  // The machine. Values are little-endian on any.
   ASSIGN_OR_RETURN(const Pickled* root, unpickler.Read(in));
   ASSIGN_OR_RETURN(const Pickled* keys, unpickler.Read(in));
-  look(*root);
 
   std::map<std::string, const Pickled*> ids;
   for (const Pickled* reference : unpickler.references()) {
@@ -136,14 +131,15 @@ absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, Look look) {
       return Damaged("a storage has another size than its pickle states");
     }
   }
-  return IndexOf(*root, ViewOf, [&](const std::string& key) { return Part(storages, key); });
+  return IndexOf(*root, choose, ViewOf,
+                 [&](const std::string& key) { return Part(storages, key); });
 }
 
 // Its file "pickle" refers to tensors by key. "tensors" and "storages" each have a pickled count,
 // and then a pickled tuple and some binary fields for each.
 class TarForm {
  public:
-  static absl::StatusOr<TensorIndex> Read(const ByteSource& file) {
+  static absl::StatusOr<TensorIndex> Read(const ByteSource& file, ChooseTensors choose) {
     ASSIGN_OR_RETURN(const auto entries, ReadTarDirectory(file));
     for (const char* name : {"storages", "tensors", "pickle"}) {
       if (!entries.contains(name)) return OtherArchive("tar");
@@ -154,7 +150,7 @@ class TarForm {
     Cursor in(file, entries.at("pickle").offset);
     ASSIGN_OR_RETURN(const Pickled* root, form.unpickler_.Read(in));
     return IndexOf(
-        *root, [&](const Pickled& tensor) { return Part(form.views_, KeyOf(tensor[0])); },
+        *root, choose, [&](const Pickled& tensor) { return Part(form.views_, KeyOf(tensor[0])); },
         [&](const std::string& key) { return form.storages_.at(key).extent; });
   }
 
@@ -210,39 +206,14 @@ class TarForm {
   std::map<std::string, TensorView> views_;
 };
 
-template <auto kForm>
-absl::StatusOr<TensorIndex> TensorsOf(const ByteSource& file) {
-  return kForm(file, [](const Pickled&) {});
-}
-
 }  // namespace
 
 PyTorchReader* PyTorchReaderFor(std::string_view start) {
-  if (start.starts_with("PK\3\4")) return TensorsOf<ReadZipForm>;
+  if (start.starts_with("PK\3\4")) return ReadZipForm;
   if (start.size() >= 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
-    return TensorsOf<ReadLegacyForm>;
+    return ReadLegacyForm;
   }
   return start.size() >= 262 && start.substr(257, 5) == "ustar" ? TarForm::Read : nullptr;
-}
-
-absl::StatusOr<std::map<std::string, std::string>> ReadTrainingOptions(const ByteSource& file) {
-  std::map<std::string, std::string> options;
-  const auto look = [&](const Pickled& root) {
-    const Pickled* opts = root.Find("opts");
-    if (opts != nullptr && opts->state != nullptr) opts = opts->state;  // An argparse.Namespace.
-    if (opts == nullptr || opts->kind != Pickled::kDict) return;
-    for (size_t i = 0; i < opts->items.size(); i += 2) {
-      const Pickled& value = (*opts)[i + 1];
-      if (value.kind != Pickled::kText && value.kind != Pickled::kInteger) continue;
-      options[KeyOf((*opts)[i])] = KeyOf(value);
-    }
-  };
-  std::string start(std::min<int64_t>(file.size, 512), '\0');
-  RETURN_IF_ERROR(file.read(0, start));
-  PyTorchReader* const reader = StartsLikeSafetensors(start) ? nullptr : PyTorchReaderFor(start);
-  if (reader == TensorsOf<ReadZipForm>) RETURN_IF_ERROR(ReadZipForm(file, look).status());
-  if (reader == TensorsOf<ReadLegacyForm>) RETURN_IF_ERROR(ReadLegacyForm(file, look).status());
-  return options;
 }
 
 }  // namespace likeness

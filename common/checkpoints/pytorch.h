@@ -6,21 +6,19 @@
 //   tar     the first, in which torchvision's early ResNets were published
 #pragma once
 
-#include <map>
-#include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
+#include "common/checkpoints/state_dict.h"
 #include "common/checkpoints/tensor_index.h"
 
 namespace likeness {
 
-using PyTorchReader = absl::StatusOr<TensorIndex>(const ByteSource& file);
+// Names the tensors to index, among all that was pickled. FindStateDict is one such.
+using ChooseTensors = absl::FunctionRef<absl::StatusOr<PickledTensors>(const Pickled& root)>;
+using PyTorchReader = absl::StatusOr<TensorIndex>(const ByteSource& file, ChooseTensors choose);
 
 // The reader for the form that has these first 512 bytes, or null.
 PyTorchReader* PyTorchReaderFor(std::string_view start);
-
-// The texts and whole numbers (booleans as 0 and 1) in the dict "opts", in which some training
-// scripts keep their options. None, if the file has no such dict or is not a checkpoint.
-absl::StatusOr<std::map<std::string, std::string>> ReadTrainingOptions(const ByteSource& file);
 
 }  // namespace likeness

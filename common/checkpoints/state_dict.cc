@@ -98,7 +98,11 @@ const Pickled& PartInUse(const Pickled& root) {
 
 }  // namespace
 
-absl::StatusOr<std::map<std::string, const Pickled*>> FindStateDict(const Pickled& root) {
+const Pickled* AsTensor(const Pickled& value) {
+  return IsTensor(DataOf(value)) ? &DataOf(value) : nullptr;
+}
+
+absl::StatusOr<PickledTensors> FindStateDict(const Pickled& root) {
   Search search;
   search.Visit(PartInUse(root), "", 0);
   if (search.paths.size() > 1) {
@@ -109,18 +113,17 @@ absl::StatusOr<std::map<std::string, const Pickled*>> FindStateDict(const Pickle
   if (dict.items.size() > 2 * kMostTensors) {
     return BadInput("It holds over ", kMostTensors, " entries, which is more than a network has.");
   }
-  std::map<std::string, const Pickled*> tensors;
+  PickledTensors tensors;
   for (size_t i = 0; dict.kind == Pickled::kDict && i < dict.items.size(); i += 2) {
-    const Pickled& value = DataOf(dict[i + 1]);
-    if (IsTensor(value)) tensors[KeyOf(dict[i])] = &value;
+    if (const Pickled* tensor = AsTensor(dict[i + 1])) tensors[KeyOf(dict[i])] = tensor;
   }
   if (tensors.empty()) {
     return BadInput(
         "It holds no state dict of tensors. Save one with torch.save(model.state_dict(), FILE).");
   }
   // A generator's mean latent lies beside its state dict.
-  if (const Pickled* mean = root.Find("latent_avg"); mean != nullptr && IsTensor(DataOf(*mean))) {
-    tensors["latent_avg"] = &DataOf(*mean);
+  if (const Pickled* mean = root.Find("latent_avg"); mean != nullptr && AsTensor(*mean)) {
+    tensors["latent_avg"] = AsTensor(*mean);
   }
   return tensors;
 }

@@ -21,8 +21,13 @@ struct TensorView {
   std::vector<int64_t> strides;
 };
 
+using PickledTensors = std::map<std::string, const Pickled*>;
+
+// The tensor that a value is or, as a parameter, wraps. Or null.
+const Pickled* AsTensor(const Pickled& value);
+
 // The tensors of the one state dict that `root` is or holds, by name.
-absl::StatusOr<std::map<std::string, const Pickled*>> FindStateDict(const Pickled& root);
+absl::StatusOr<PickledTensors> FindStateDict(const Pickled& root);
 
 // For one of those. In the tar form it is a reference, and not a view.
 absl::StatusOr<TensorView> ViewOf(const Pickled& tensor);

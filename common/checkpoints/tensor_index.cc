@@ -38,7 +38,7 @@ absl::StatusOr<TensorIndex> ReadByContent(const ByteSource& file) {
   RETURN_IF_ERROR(file.read(0, start));
   // First, since a header's length may start with the same bytes as a pickle.
   if (StartsLikeSafetensors(start)) return ReadSafetensorsIndex(file);
-  if (PyTorchReader* read = PyTorchReaderFor(start)) return read(file);
+  if (PyTorchReader* read = PyTorchReaderFor(start)) return read(file, FindStateDict);
   return BadInput(Impostor(start));
 }
 

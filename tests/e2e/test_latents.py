@@ -87,6 +87,7 @@ def test_import_labels_latents_by_stimuli_and_export_gives_them_back(server, tmp
     (tmp_path / "ids.csv").write_text("id,age\nb,30\nc,40\na,20\n")
     flags = "--stimuli", tmp_path / "ids.csv", "--name", "labelled-latents"
     server.cli("import", "latents", tmp_path / "w.npy", *flags)
+    (tmp_path / "back").mkdir()
     server.cli("export", "labelled-latents", "--out", tmp_path / "back/w.npy")
     assert (np.load(tmp_path / "back/w.npy") == W_PLUS[[2, 0, 1]]).all()
     stimuli, rows, _ = server.import_path("latents", tmp_path / "back").data.array.dimensions

@@ -22,8 +22,8 @@ constexpr std::string_view kSaveSheetAsCsv =
     "xls, xlsb, ods and Numbers files, and workbooks with a password, are not read. Save the sheet "
     "as xlsx or \"CSV UTF-8\".";
 constexpr std::string_view kNoPickles =
-    "Pickles, which PyTorch files are too, are never read, since they can run code. Save the "
-    "array with numpy.save.";
+    "Pickles, which PyTorch files are too, are read only as weights or latents. Save the array "
+    "with numpy.save.";
 
 struct Refusal {
   std::string_view magic;

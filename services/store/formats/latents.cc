@@ -1,10 +1,15 @@
 // A generator's latents, as float32 [stimulus, unit] or [stimulus, row, unit], from any format.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "absl/strings/strip.h"
 #include "common/data/array.h"
+#include "common/data/names.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/arrays/npy.h"
+#include "services/store/formats/arrays/stack.h"
+#include "services/store/formats/arrays/torch_file.h"
 #include "services/store/formats/arrays/variables.h"
 #include "services/store/formats/labels.h"
 #include "services/store/formats/text/tables.h"
@@ -13,6 +18,7 @@ namespace likeness::store {
 namespace {
 
 constexpr int64_t kMostValuesOfOne = 1 << 20;
+constexpr int64_t kMostRows = 18;  // Of W+, at 1024 px.
 
 // Only the generator can tell one face's W+ from several faces' W, so a matrix stays as it is.
 absl::StatusOr<LabelledTensor> Arrange(Tensor tensor) {
@@ -30,10 +36,75 @@ absl::StatusOr<LabelledTensor> Arrange(Tensor tensor) {
   return LabelledTensor{std::move(tensor), std::move(dimensions)};
 }
 
-absl::StatusOr<LabelledTensor> FromVariables(const v1::File& file, FileFormat format,
+// Without the axes of size 1.
+std::vector<int64_t> SizesOf(const Tensor& tensor) {
+  std::vector<int64_t> sizes = tensor.shape;
+  std::erase(sizes, 1);
+  return sizes;
+}
+
+bool IsOneLatent(const Tensor& tensor) {
+  const std::vector<int64_t> sizes = SizesOf(tensor);
+  return !tensor.holds_texts() &&
+         (sizes.size() == 1 || (sizes.size() == 2 && sizes[0] <= kMostRows));
+}
+
+// Latents that were saved one by one, each under its stimulus's name.
+class NamedLatents {
+ public:
+  // False, unless it is one latent, and like those before it.
+  bool Add(std::string_view name, const Tensor& tensor) {
+    if (!IsOneLatent(tensor) || (!parts_.empty() && SizesOf(tensor) != SizesOf(parts_[0]))) {
+      return false;
+    }
+    ids_.push_back(StimulusId(name));
+    parts_.push_back(tensor);
+    return true;
+  }
+
+  // Their ids are relative to the folder that they share, as the ids of its images are.
+  absl::StatusOr<LabelledTensor> Join() const {
+    const auto [first, last] = std::ranges::minmax(ids_);
+    const std::string shared(first.begin(), std::ranges::mismatch(first, last).in1);
+    ASSIGN_OR_RETURN(LabelledTensor latents, Arrange(Stack(parts_, SizesOf(parts_[0]))));
+    for (const std::string& id : ids_) {
+      latents.dimensions[0].add_labels(id.substr(shared.rfind('/') + 1));
+    }
+    return latents;
+  }
+
+ private:
+  std::vector<std::string> ids_;
+  std::vector<Tensor> parts_;
+};
+
+// Nothing, unless the variables are a latent for each stimulus. rosinality's projector.py keeps
+// each in a dict, beside its image and its noise.
+std::optional<NamedLatents> ByStimulus(const std::vector<Variable>& variables) {
+  constexpr std::string_view kField = ".latent";
+  const bool in_dicts = std::ranges::any_of(
+      variables, [&](const Variable& variable) { return variable.name.ends_with(kField); });
+  if (!in_dicts && variables.size() < 2 && (variables.empty() || !IsImageName(variables[0].name))) {
+    return std::nullopt;
+  }
+  NamedLatents named;
+  for (const Variable& variable : variables) {
+    std::string_view name = variable.name;
+    if (in_dicts && !absl::ConsumeSuffix(&name, kField)) continue;
+    const bool names_a_space = IsOneOf(name, "z w ws wp w_plus wplus latent latents");
+    if (names_a_space || !variable.tensor.ok() || !named.Add(name, *variable.tensor)) {
+      return std::nullopt;
+    }
+  }
+  return named;
+}
+
+absl::StatusOr<LabelledTensor> FromVariables(const std::vector<Variable>& variables,
                                              Importing& importing) {
-  ASSIGN_OR_RETURN(const std::vector<Variable> variables,
-                   ReadVariables(file, format, importing.context));
+  if (const auto named = ByStimulus(variables); named && importing.request.variable().empty()) {
+    importing.Note("Read a latent for each of its keys, which are their ids, and nothing else.");
+    return named->Join();
+  }
   const auto fits = [](const Variable& variable) { return variable.tensor->rank() > 0; };
   ASSIGN_OR_RETURN(const auto chosen, ChooseVariables(variables, fits, false, importing));
   ASSIGN_OR_RETURN(LabelledTensor latents, Arrange(*chosen[0].variable->tensor));
@@ -44,11 +115,40 @@ absl::StatusOr<LabelledTensor> FromVariables(const v1::File& file, FileFormat fo
 }
 
 absl::StatusOr<LabelledTensor> ReadLatents(const DataFile& file, Importing& importing) {
+  std::vector<Variable> variables;
+  if (IsOneOf(Extension(file.file->path()), "pt pth")) {
+    ASSIGN_OR_RETURN(variables, ReadTorchVariables(*file.file, importing.context));
+    return FromVariables(variables, importing);
+  }
   ASSIGN_OR_RETURN(const FileFormat format, FormatOf(*file.file, importing.context));
   if (format == FileFormat::kText) return ReadFeatureTable(*file.file, importing);
-  if (format != FileFormat::kNpy) return FromVariables(*file.file, format, importing);
-  ASSIGN_OR_RETURN(LabelledTensor npy, ReadNpy(file, importing));
-  return npy.dimensions.empty() ? Arrange(std::move(npy.tensor)) : npy;
+  if (format == FileFormat::kNpy) {
+    ASSIGN_OR_RETURN(LabelledTensor npy, ReadNpy(file, importing));
+    return npy.dimensions.empty() ? Arrange(std::move(npy.tensor)) : npy;
+  }
+  ASSIGN_OR_RETURN(variables, ReadVariables(*file.file, format, importing.context));
+  return FromVariables(variables, importing);
+}
+
+absl::StatusOr<LabelledTensor> ReadOneFromEach(const std::vector<DataFile>& files,
+                                               Importing& importing) {
+  NamedLatents named;
+  for (const DataFile& file : files) {
+    RETURN_IF_ERROR(importing.context.KeepGoing());
+    RETURN_IF_ERROR(importing.InFile(file.file->path(), [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const LabelledTensor own, ReadLatents(file, importing));
+      const bool is_bare = own.dimensions[0].labels().empty() && file.sidecar == nullptr;
+      if (is_bare && named.Add(WithoutExtension(file.file->path()), own.tensor)) {
+        return absl::OkStatus();
+      }
+      return BadInput("It holds ", own.tensor.ShapeText(), " elements",
+                      is_bare ? "" : " with labels",
+                      ". Several files must each hold one latent of the same shape, and no labels. "
+                      "Import this one by itself.");
+    }));
+  }
+  importing.Note("Read each file as one stimulus's latent, with its name as the id.");
+  return named.Join();
 }
 
 absl::Status CheckAreLatents(const std::vector<v1::Dimension>& dimensions) {
@@ -88,18 +188,36 @@ absl::StatusOr<v1::Array> WriteLatents(LabelledTensor latents, Context& context)
   return writer.Finish();
 }
 
+// The scripts of e4e and pSp take a folder's images in the order of Python's sorted().
+void NoteOrderOfImages(Importing& importing) {
+  const v1::StimulusSet* set = importing.stimuli();
+  if (set == nullptr || std::ranges::is_sorted(set->images(), {}, &v1::File::path)) return;
+  importing.Note(
+      "The latents were taken in the order of ", Quoted(importing.request.stimuli().label()),
+      ". The scripts of e4e and pSp sort those images otherwise (10 before 2, Z before a). If one "
+      "of them wrote the latents, give a list of the ids in its order.");
+}
+
+absl::StatusOr<v1::Data> Store(LabelledTensor latents, Importing& importing) {
+  RETURN_IF_ERROR(CheckAreLatents(latents.dimensions));
+  if (latents.dimensions[0].labels().empty()) NoteOrderOfImages(importing);
+  RETURN_IF_ERROR(LabelStimuli(latents.dimensions[0], importing));
+  v1::Data data;
+  ASSIGN_OR_RETURN(*data.mutable_array(), WriteLatents(std::move(latents), importing.context));
+  return data;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Data> ImportLatents(Importing& importing) {
   ASSIGN_OR_RETURN(const std::vector<DataFile> files, DataFiles(importing));
-  RETURN_IF_ERROR(CheckIsOneFile(files, "Latents"));
+  if (files.size() > 1) {
+    ASSIGN_OR_RETURN(LabelledTensor latents, ReadOneFromEach(files, importing));
+    return Store(std::move(latents), importing);
+  }
   return importing.InFile(files[0].file->path(), [&]() -> absl::StatusOr<v1::Data> {
     ASSIGN_OR_RETURN(LabelledTensor latents, ReadLatents(files[0], importing));
-    RETURN_IF_ERROR(CheckAreLatents(latents.dimensions));
-    RETURN_IF_ERROR(LabelStimuli(latents.dimensions[0], importing));
-    v1::Data data;
-    ASSIGN_OR_RETURN(*data.mutable_array(), WriteLatents(std::move(latents), importing.context));
-    return data;
+    return Store(std::move(latents), importing);
   });
 }
 

@@ -105,7 +105,8 @@ absl::Status Gather(const Tensor& tensor, int64_t source, std::vector<Axis> axes
   int64_t runs = 1;
   for (const Axis& axis : axes) runs *= axis.size;
   const int64_t longest = std::clamp<int64_t>(
-      kWindowBytes / (along.source_stride * tensor.element_bytes), 1, kLongestRun);
+      kWindowBytes / std::max<int64_t>(along.source_stride * tensor.element_bytes, 1), 1,
+      kLongestRun);
   // Runs that lie far apart are read side by side, each through a window of its own.
   const bool far_apart = along.size > longest;
   std::vector<Window> windows(far_apart ? kRunsAtOnce : 1, Window(tensor.bytes));
