@@ -6,7 +6,6 @@ them, and is checked on faces that it has not seen. So is a mapper trained on sh
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import torch
@@ -72,7 +71,7 @@ def parse_options():
 def main():
     options = parse_options()
     rows = {}
-    with tempfile.TemporaryDirectory() as home, Server(home) as server:
+    with Server(options.out / "home") as server:
         aligned = save_aligned(server, options.photos, options.out / "aligned")
         unseen = aligned[::UNSEEN_EVERY]
         checkpoint = options.out / "generator.pt"
@@ -80,6 +79,7 @@ def main():
             fitted_to = [path for path in aligned if path not in unseen]
             torch.save(fit_generator(fitted_to, options.steps), checkpoint)
         generator = add_generator(server, checkpoint)
+        networks = {"generator": generator, "judge": {"name": options.judge}}
         faces = {"sampled": {"samples": 100}, "photos": {"stimuli": upload_images(server, unseen)}}
         for pairs in ("true", "shuffled"):
             trained = server.run(
@@ -89,10 +89,10 @@ def main():
                 samples=options.samples,
                 shuffled=pairs == "shuffled",
             )
-            mapper, judge = {"digest": trained.outputs[0].digest}, {"name": options.judge}
+            mapper = {"digest": trained.outputs[0].digest}
             for kind, source in faces.items():
                 sheet = options.out / f"{pairs}-{kind}.svg"
-                rows[pairs, kind] = check(server, mapper, sheet, judge=judge, **source)
+                rows[pairs, kind] = check(server, mapper, sheet, **networks, **source)
 
     print("| Pairs | Faces | Judged by | Retrieved first | p | Median rank | RDM agreement |")
     print("|---|---|---|--:|--:|--:|--:|")

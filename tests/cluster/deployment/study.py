@@ -10,6 +10,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from tests.e2e.tiny_models import TinyResNet
 from tests.support.embedding import save_photos
+from tests.support.stylegan import random_generator, to_bytes
+from tests.support.synthesis import TINY, pixels_of, random_w_plus, save_generator
 
 
 def check_study(folder, cli):
@@ -46,3 +48,15 @@ def check_study(folder, cli):
     assert scores == pytest.approx(expected, abs=1e-4)
     course = (folder / "report/tables/eeg-course.csv").read_text().splitlines()
     assert [float(row["mean"]) for row in csv.DictReader(course)] == [1] * 4
+    check_synthesis(folder, cli)
+
+
+def check_synthesis(folder, cli):
+    """The images are those of the plain PyTorch generator."""
+    generator = random_generator(**TINY)
+    latents = random_w_plus(generator, 3)
+    np.save(folder / "w.npy", latents)
+    inputs = ["--generator", save_generator(folder / "g.pt", generator)]
+    cli("faces", "generate", *inputs, "--latents", folder / "w.npy", "--out", folder / "drawn")
+    drawn = pixels_of(sorted((folder / "drawn").glob("*.png")))
+    np.testing.assert_allclose(drawn, to_bytes(generator(latents)), atol=1)
