@@ -1,12 +1,14 @@
-"""A step of the study's training (18 flows of 512 units, batch 12), beside PyTorch eager.
+"""A step of the flows' training, beside the same flows in PyTorch eager with fused Adam.
 
-Likeness is timed by a running job's progress, as a client sees it, and the job is then cancelled:
-its checkpoint would be half a gigabyte. PyTorch is given whitened points, and adds no jitter.
+Likeness is timed by a running job's progress, as a client sees it, and the job is then cancelled.
+PyTorch is given whitened points, adds no jitter and makes no check. It trains all flows by batched
+products, or else one after another, which keeps each in the cache; the faster way counts.
 tests/e2e/test_flows.py shows that the two take the same steps.
 """
 
 import statistics
 import time
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,20 +16,42 @@ from tests.benchmarks.harness import Row, benchmark, timed
 from tests.support.jobs import metadata, until_idle
 from tests.support.server import until
 
-FLOWS, UNITS, HIDDEN, COUPLINGS, BATCH, FACES = 18, 512, 128, 4, 12, 100
+FACES = 100
 CHECK_EVERY = 150  # The study's training would check every 13,334 steps.
 
 
-def seconds_of_our_step(server, features, latents):
+@dataclass
+class Shape:
+    flows: int = 18
+    units: int = 512
+    width: int = 512
+    batch: int = 12
+    hidden: int = 128
+    couplings: int = 4
+
+    def __str__(self):
+        return (
+            f"{self.flows} × {self.units}, batch {self.batch}, {self.width:,}-unit embedding, "
+            f"{self.couplings} couplings of {self.hidden}"
+        )
+
+
+# The study's with CLIP and with VGG-16, and one that fills no vector or panel.
+SHAPES = [Shape(), Shape(width=4096), Shape(14, 301, 777, 21, 100, 5)]
+
+
+def seconds_of_our_step(server, shape, features, latents):
     job = server.call(
         "FitMapper",
         features=server.put_array(features, ["stimulus", "unit"]),
         latents=server.put_array(latents, ["stimulus", "row", "unit"]),
         steps=400_000,
         check_every=CHECK_EVERY,
-        batch_size=BATCH,
+        batch_size=shape.batch,
+        hidden_units=shape.hidden,
+        couplings=shape.couplings,
         learning_rate=1e-5,
-        directions=UNITS,
+        directions=shape.units,
         components=0,
         keep_last=True,
     )
@@ -48,90 +72,57 @@ def seconds_of_our_step(server, features, latents):
     return seconds / CHECK_EVERY
 
 
-def pytorch_steps(features, latents):
-    """{name: function that gives the function for one step}"""
+def pytorch_step(shape, features, points):
+    """The function for one step. `points` is [flow, face, unit], or [face, unit] for one flow."""
     import torch
-    from torch import nn
 
-    half, width = UNITS // 2, features.shape[1]
-    conditions, points = torch.tensor(features), torch.tensor(latents).transpose(0, 1).contiguous()
+    conditions, points = torch.tensor(features), torch.tensor(points)
+    flows = points.shape[:-2]
+    product = torch.baddbmm if flows else torch.addmm
+    couplings = []
+    for index in range(shape.couplings):
+        changed, hidden = (shape.units + index % 2) // 2, shape.hidden
+        sizes = [(shape.width, hidden), (shape.units - changed, hidden), (hidden, hidden)]
+        sizes += [(hidden, 2 * changed), (1, hidden), (1, hidden), (1, 2 * changed)]
+        couplings.append([(torch.randn(*flows, *size) / 100).requires_grad_() for size in sizes])
+    adam = torch.optim.Adam([each for own in couplings for each in own], 1e-5, fused=True)
 
-    def loss(x, network):
-        changed, kept = x.chunk(2, -1)
-        total = 0
-        for index in range(COUPLINGS):
-            r, shift = network(index, kept).chunk(2, -1)
+    def step():
+        faces = torch.randint(FACES, (shape.batch,))
+        changed, kept = points[..., faces, :].tensor_split([shape.units // 2], -1)
+        condition = conditions[faces].expand(*flows, -1, -1)
+        loss = 0
+        for from_condition, from_kept, hidden, out, *biases in couplings:
+            first = product(product(biases[0], condition, from_condition), kept, from_kept).relu()
+            second = product(biases[1], first, hidden).relu()
+            r, shift = product(biases[2], second, out).chunk(2, -1)
             s = r / (1 + r.abs() / 2)
             changed, kept = kept, (changed - shift) * torch.exp(-s)
-            total = total + s.sum()
-        return (total + (changed.square().sum() + kept.square().sum()) / 2) / BATCH
+            loss = loss + s.sum()
+        adam.zero_grad()
+        ((loss + (changed.square().sum() + kept.square().sum()) / 2) / shape.batch).backward()
+        adam.step()
 
-    def stepper(parameters, loss_of):
-        adam = torch.optim.Adam(parameters, 1e-5, fused=True)
-
-        def step():
-            faces = torch.randint(FACES, (BATCH,))
-            adam.zero_grad()
-            loss_of(points[:, faces], conditions[faces]).backward()
-            adam.step()
-
-        return step
-
-    def batched():
-        sizes = [(width, HIDDEN), (half, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, UNITS)]
-        sizes += [(1, HIDDEN), (1, HIDDEN), (1, UNITS)]
-        couplings = [
-            [nn.Parameter(torch.randn(FLOWS, *size) / 100) for size in sizes]
-            for _ in range(COUPLINGS)
-        ]
-
-        def loss_of(x, condition):
-            def network(index, kept):
-                from_condition, from_kept, hidden, out, *biases = couplings[index]
-                first = torch.baddbmm(biases[0], condition.expand(FLOWS, -1, -1), from_condition)
-                first = torch.baddbmm(first, kept, from_kept).relu()
-                return torch.baddbmm(biases[2], torch.baddbmm(biases[1], first, hidden).relu(), out)
-
-            return loss(x, network)
-
-        return stepper([each for coupling in couplings for each in coupling], loss_of)
-
-    def separate():
-        def layers():
-            first, second = nn.Linear(half + width, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
-            return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Linear(HIDDEN, UNITS))
-
-        flows = nn.ModuleList(
-            nn.ModuleList(layers() for _ in range(COUPLINGS)) for _ in range(FLOWS)
-        )
-
-        def loss_of(x, condition):
-            return sum(
-                loss(row, lambda index, kept, f=flow: f[index](torch.cat([kept, condition], 1)))
-                for row, flow in zip(x, flows, strict=True)
-            )
-
-        return stepper(flows.parameters(), loss_of)
-
-    return {"bmm and fused Adam": batched, "18 modules and fused Adam": separate}
+    return step
 
 
-def seconds_of_their_step(make):
-    step = make()
-    return statistics.median([timed(step)[0] for _ in range(8)][2:])
+def seconds_of(step, steps):
+    return statistics.median([timed(step)[0] for _ in range(3 + steps)][3:])
 
 
 @benchmark
 def flow_step(server, rng, rounds):
-    for width in (512, 4096):
-        ours, theirs = [], {}
+    for shape in SHAPES:
+        ours, batched, looped = [], [], []
         for _ in range(rounds):
-            features = rng.standard_normal((FACES, width), np.float32)
-            latents = rng.standard_normal((FACES, FLOWS, UNITS), np.float32)
-            ours.append(seconds_of_our_step(server, features, latents))
-            for name, make in pytorch_steps(features, latents).items():
-                theirs.setdefault(name, []).append(seconds_of_their_step(make))
-        work = f"Flow training step, 18 × 512, batch 12, {width:,}-unit embedding"
-        for name, times in theirs.items():
-            peer = f"PyTorch eager, {name}"
-            yield Row(work, statistics.median(ours), peer, statistics.median(times), 3)
+            features = rng.standard_normal((FACES, shape.width), np.float32)
+            latents = rng.standard_normal((FACES, shape.flows, shape.units), np.float32)
+            points = np.ascontiguousarray(latents.transpose(1, 0, 2))
+            ours.append(seconds_of_our_step(server, shape, features, latents))
+            batched.append(seconds_of(pytorch_step(shape, features, points), 7))
+            looped.append(shape.flows * seconds_of(pytorch_step(shape, features, points[0]), 50))
+        theirs = {"batched": statistics.median(batched), "flow by flow": statistics.median(looped)}
+        for way, seconds in theirs.items():
+            target = 3 if seconds == min(theirs.values()) else None
+            work = f"Flow training step, {shape}"
+            yield Row(work, statistics.median(ours), f"PyTorch eager, {way}", seconds, target)

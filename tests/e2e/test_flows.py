@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support.embedding import relative_error
 from tests.support.jobs import digests
 from tests.support.mappers import (
     BRIEF,
@@ -20,6 +19,9 @@ from tests.support.mappers import (
     mapped,
     names,
     output,
+    p_of,
+    p_of_shuffled_pairs,
+    photos_of,
     put,
     record_of,
     run_map,
@@ -41,6 +43,10 @@ def portable(tmp_path_factory):
         yield running
 
 
+def relative_error(ours, expected):
+    return np.linalg.norm(ours - expected) / np.linalg.norm(expected)
+
+
 def reference_of(server, fitted):
     return Reference(weights_of(server, output(fitted)), record_of(server, fitted)["options"])
 
@@ -59,8 +65,9 @@ def penalties_of(state, scores):
     return penalties.masked_fill(places == 25, 1e30)
 
 
-def training_points(reference, state, features, latents):
-    """Each face's residual under a ridge regression on all the others, by brute force."""
+def training_points(reference, state, features, latents, folds=None):
+    """Each face's residual under a ridge regression on all the other folds, by brute force."""
+    folds = torch.arange(len(features)) if folds is None else torch.tensor(folds)
     scores, seen = reference.conditions(features)
     targets = torch.tensor(latents).double().transpose(0, 1) @ reference.tensors["latents.basis"]
     design = torch.cat([scores, torch.ones(len(scores), 1)], 1)
@@ -69,7 +76,7 @@ def training_points(reference, state, features, latents):
     points = torch.empty_like(targets)
     for penalty in penalties.unique():
         for face in range(len(scores)):
-            others = torch.arange(len(scores)) != face
+            others = folds != folds[face]
             gram = design[others].T @ design[others] + penalty * ridge
             weights = design[others] @ torch.linalg.solve(gram, design[face])
             residuals = targets[:, face] - weights @ targets[:, others]
@@ -126,6 +133,56 @@ def test_gradients_and_adams_steps_match_pytorch(request, which, case):
         for kind, key in (("mean", "exp_avg"), ("square", "exp_avg_sq")):
             theirs = adam.state[expected][key].numpy()
             assert relative_error(moments[f"{kind}.{name}"].numpy(), theirs) < 2e-3, name
+
+
+def test_portable_path_trains_as_the_tuned_one_does_and_resumes(server, portable):
+    """cpu-portable runs the code of --device cuda. The rate is low, so rounding does not grow."""
+    features, latents = simulate(np.random.default_rng(8), 210, shape=(3, 13))
+    options = BRIEF | {"steps": 60, "learning_rate": 3e-4, "weight_decay": 0.1, "keep_last": True}
+    pairs = features[:200], latents[:200]
+    tuned, plain = (fit(each, *pairs, **options) for each in (server, portable))
+    assert "cpu-portable" in plain.provenance.device
+    ridge = mapped(server, fit(server, *pairs, steps=0), features[200:])
+    moved = mapped(server, tuned, features[200:]) - ridge
+    assert np.abs(moved).max() > 0.003
+    assert relative_error(mapped(portable, plain, features[200:]) - ridge, moved) < 0.01
+    curves = [columns(output(each, "likelihood"))["log_likelihood"] for each in (tuned, plain)]
+    np.testing.assert_allclose(*curves, atol=1e-3)
+    part = stored(fit(portable, *pairs, until_step=23, **options), "checkpoint")
+    assert digests(fit(portable, *pairs, resume=part, **options)) == digests(plain)
+
+
+@pytest.mark.parametrize(("count", "width"), [(23, 9), (4, 30)])
+def test_variances_are_those_of_identities_that_a_regression_has_not_seen(server, count, width):
+    rng = np.random.default_rng(9)
+    people = np.repeat(range(count), rng.integers(1, 7, count))
+    features, latents = photos_of(rng, people, width, (2, 5), known=0.9)
+    given = put(server, features, NETWORK, person=[str(each) for each in people])
+    options = {"identity_column": "person", "held_out_share": 0, "steps": 0}
+    fitted = fit(server, given, latents, **options)
+    reference = reference_of(server, fitted)
+    state = weights_of(server, output(fitted, "checkpoint"), STATE)
+    assert (state["penalties"] < 25).any()
+    places, folds = np.argsort(shuffled(range(count), 0, 0, HOLD_OUT)), min(count, 10)
+    fold = np.searchsorted(np.arange(folds) * count // folds, places[people], side="right")
+    points, _ = training_points(reference, state, features, latents, fold)
+    jitter = state["jitter"] / reference.tensors["latents.deviation"]
+    np.testing.assert_allclose(points.square().mean(1) + jitter.square(), 1, atol=1e-3)
+
+
+def test_mapper_does_not_learn_identities_by_heart(server):
+    """With more units than people, a regression can tell each person's latent exactly."""
+    people = np.repeat(range(160), 8)
+    features, latents = photos_of(np.random.default_rng(10), people, 100, (2, 11))
+    given = put(server, features[:640], NETWORK, person=[str(each) for each in people[:640]])
+    squares, errors = {}, {}
+    for column in ("person", ""):
+        fitted = fit(server, given, latents[:640], identity_column=column, **BRIEF)
+        squares[column] = (score(server, fitted, features[640:], latents[640:])[1] ** 2).mean()
+        errors[column] = ((mapped(server, fitted, features[640:]) - latents[640:]) ** 2).mean()
+    assert 0.5 < squares["person"] < 1.3
+    assert squares[""] > 2
+    assert errors["person"] < min(0.75 * latents.var(0).mean(), 0.75 * errors[""])
 
 
 @pytest.fixture(scope="module")
@@ -247,6 +304,45 @@ def test_mapper_of_shuffled_pairs_is_at_chance_and_says_so(server, seed):
     ours = server.read_array(result.outputs[0]).reshape(100, 1, -1)
     nearest = ((ours - latents[500:].reshape(100, -1)) ** 2).sum(-1).argmin(1)
     assert (nearest == np.arange(100)).sum() <= 5
+
+
+def test_p_is_uniform_on_shuffled_pairs_though_the_held_out_faces_choose_the_weights(server):
+    """tests/validity/shuffled_pairs.py is the long form."""
+    p = [p_of_shuffled_pairs(server, "W+", seed) for seed in range(16)]
+    assert 0.3 < np.mean(p) < 0.7
+    assert min(p) > 0.001
+
+
+def test_p_matches_an_enumeration_of_the_pairings(server):
+    people = np.repeat(range(70), 3)
+    features, latents = photos_of(np.random.default_rng(11), people, 12, (2, 5), known=0.3)
+    given = put(server, features, NETWORK, person=[str(each) for each in people])
+    options = BRIEF | {"identity_column": "person", "keep_last": True}
+    fitted, ridge = (fit(server, given, latents, **options | {"steps": n}) for n in (40, 0))
+    held = np.isin(names(210), record_of(server, fitted)["held_out_ids"])
+
+    def units(values):
+        means = values.reshape(7, 3, -1).mean(1, float)
+        means -= means.mean(0)
+        return means / np.linalg.norm(means, axis=1, keepdims=True)
+
+    predicted = sum(units(mapped(server, each, features[held])) for each in (fitted, ridge))
+    cosines = predicted @ units(latents[held]).T
+    sums = cosines[range(7), np.array(list(itertools.permutations(range(7))))].sum(1)
+    assert 0.001 < p_of(fitted) < 0.9
+    assert p_of(fitted) == pytest.approx((sums >= sums[0]).mean(), rel=5e-3)
+
+
+def test_a_prediction_that_no_line_holds_is_found(server):
+    rng = np.random.default_rng(12)
+    features = rng.normal(size=(600, 3))
+    latents = np.abs(features) @ rng.normal(size=(3, 6)) + 0.1 * rng.normal(size=(600, 6))
+    options = BRIEF | {"steps": 400, "learning_rate": 0.005}
+    fitted = fit(server, features.astype(np.float32), latents.astype(np.float32), **options)
+    explained = held_out(fitted, "variance_explained")
+    assert explained["ridge regression alone"] < 0.05
+    assert explained["mapper"] > 0.7
+    assert fitted.finding.startswith("The features predict the latents")
 
 
 def test_latents_do_not_depend_on_any_unit_of_measure(server):

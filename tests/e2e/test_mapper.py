@@ -25,7 +25,7 @@ from tests.support.mappers import (
 from tests.support.server import JobError, Server
 
 FEATURES, LATENTS = simulate(np.random.default_rng(0), 240)
-PEOPLE = [f"person{face // 4}" for face in range(240)]
+PEOPLE = [f"person{face // 3}" for face in range(240)]
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +46,10 @@ def test_record_has_the_origins_and_holds_identities_out_whole(server, fitted):
     assert sorted(record["training_ids"] + record["held_out_ids"]) == sorted(names(240))
     held = {PEOPLE[int(each[4:])] for each in record["held_out_ids"]}
     assert held == set(record["held_out_identities"])
-    assert (len(held), len(record["held_out_ids"])) == (6, 24)
+    assert (len(held), len(record["held_out_ids"])) == (8, 24)
     assert not held & set(record["training_identities"])
     assert output(fitted).data.model.architecture == "face-mapper"
-    assert "24 faces of 6 other identities" in fitted.methods
+    assert "24 faces of 8 other identities" in fitted.methods
     unit = run_map(server, fitted, FEATURES[:2]).outputs[0].data.array.dimensions[2]
     assert unit.origin.fingerprint == GENERATOR["fingerprint"]
 
@@ -99,6 +99,14 @@ def test_overlap_with_training_and_strange_features_are_noted(server, fitted):
     assert f'trained on 1 of these 3 ids ("{ids[0]}")' in notes
     assert f'trained on 1 of these 3 identities ("{known}")' in notes
     assert f'held out 1 of these 3 identities ("{held}")' in notes
+    sexes = put(server, FEATURES[:2], NETWORK, ["x", "y"], person=[known, "p"], sex=["f", "f"])
+    assert known in " ".join(run_map(server, fitted, sexes, group_by="sex").notes)
+    renamed = put(server, FEATURES[:1], NETWORK, ["x"], who=[known])
+    assert known in " ".join(run_map(server, fitted, renamed, group_by="who").notes)
+    assert "were not compared" in " ".join(run_map(server, fitted, renamed).notes)
+    blind = fit(server, FEATURES, LATENTS, **BRIEF)
+    notes = " ".join(run_map(server, blind, renamed, identity_column="who").notes)
+    assert "records no identities" in notes
     fresh = put(server, FEATURES[:2], NETWORK, ["x", "y"], person=["p", "q"])
     assert not run_map(server, fitted, fresh).notes
     assert "2 stimuli lie far" in " ".join(run_map(server, fitted, FEATURES[:2] * 1000).notes)
@@ -125,6 +133,26 @@ def test_features_of_another_kind_are_refused(server, fitted):
     )
     others = {"mapper": {"name": "pixels"}, "features": put(server, FEATURES[:2], NETWORK)}
     assert "not a face mapper" in refused(server.run, "MapFeatures", **others)
+
+
+def test_latents_of_another_kind_are_not_scored(server, fitted):
+    def refusal(origin, values=LATENTS):
+        pairs = {"features": put(server, FEATURES, NETWORK), "latents": put(server, values, origin)}
+        return refused(server.run, "ScoreLatents", mapper=stored(fitted), **pairs)
+
+    assert "other weights" in refusal(GENERATOR | {"fingerprint": "c" * 64})
+    assert "the space z" in refusal(GENERATOR | {"layer": "z"})
+    assert "of 10 units, and the mapper's have 2 × 10" in refusal(GENERATOR, LATENTS[:, 0])
+    message = refused(fit, server, FEATURES, LATENTS, generator={"name": "pixels"})
+    assert "is no generator" in message
+
+
+def test_with_too_few_held_out_the_finding_says_that_it_cannot_tell(server):
+    fitted = fit(server, FEATURES[:60], LATENTS[:60], **BRIEF)
+    assert fitted.finding.startswith("Too little was held out")
+    assert "--held-out-share" in " ".join(fitted.notes)
+    more = fit(server, FEATURES[:60], LATENTS[:60], held_out_share=0.2, **BRIEF)
+    assert more.finding.startswith("The features predict the latents")
 
 
 def test_pairs_that_cannot_be_fitted_are_refused(server):
@@ -157,6 +185,8 @@ def test_checkpoint_goes_on_only_with_its_own_pairs_and_options(server):
     assert "(--batch-size) at 32" in refusal(batch_size=8)
     assert "(--keep-last) at false" in refusal(keep_last=True)
     assert "other features or latents" in refusal(LATENTS + 1)
+    painted = put(server, LATENTS, GENERATOR | {"model": "other", "fingerprint": "c" * 64})
+    assert '"other", and not from "painter"' in refusal(painted)
     assert "at step 20 already" in refusal(until_step=10)
     assert "NAME.checkpoint" in refusal(resume=stored(half))
     longer = fit(server, FEATURES, LATENTS, **BRIEF | {"steps": 55, "resume": resume})

@@ -2,6 +2,7 @@
 flows in plain PyTorch."""
 
 import json
+import re
 
 import numpy as np
 import torch
@@ -83,6 +84,44 @@ def held_out(fitted, column):
     """{predictor: value}"""
     table = columns(output(fitted, "held_out"))
     return dict(zip(table["predictor"], table[column], strict=True))
+
+
+def p_of(fitted):
+    return float(re.search(r"p [=<] ([\d.]+)", fitted.finding)[1])
+
+
+def photos_of(rng, people, width, shape, known=0.5):
+    """Pairs for photos of `people`. The features hold a share of what makes a person's latent, and
+    they also tell people apart by what has nothing to do with it."""
+    count, size = people.max() + 1, int(np.prod(shape))
+    seen, unseen, other = (rng.normal(size=(count, causes)) for causes in (4, 4, width))
+    features = seen @ rng.normal(size=(4, width)) / 2 + other / 2
+    causes = np.hstack([known**0.5 * seen, (1 - known) ** 0.5 * unseen])
+    latents = (causes @ rng.normal(size=(8, size)) / 2).reshape(count, *shape)
+    return tuple(
+        (each[people] + 0.2 * rng.normal(size=each[people].shape)).astype(np.float32)
+        for each in (features, latents)
+    )
+
+
+SHUFFLED = {"W": ((16,), False), "W+": ((18, 4), False), "W+ by identity": ((6, 4), True)}
+
+
+def p_of_shuffled_pairs(server, case, seed):
+    """The latents are far from Gaussian, so the flows learn something, and the held-out faces have
+    weights to choose from. Identities have 1 to 12 photos, and are shuffled whole."""
+    shape, by_identity = SHUFFLED[case]
+    rng = np.random.default_rng(seed)
+    people = np.repeat(range(80), rng.integers(1, 13, 80)) if by_identity else np.arange(200)
+    features = simulate(rng, people.max() + 1)[0]
+    latents = rng.exponential(size=(people.max() + 1, *shape))
+    features, latents = (
+        (each[people] + 0.1 * rng.normal(size=each[people].shape)).astype(np.float32)
+        for each in (features, latents)
+    )
+    options = BRIEF | {"steps": 120, "check_every": 4, "learning_rate": 0.01, "seed": seed}
+    features = put(server, features, NETWORK, person=[str(each) for each in people])
+    return p_of(fit(server, features, latents, identity_column="person", **options))
 
 
 def affine(x, matrix):

@@ -12,6 +12,7 @@
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/families.h"
+#include "common/models/mapper_record.h"
 #include "services/embedding/analyses/columns.h"
 #include "services/embedding/faces/detector.h"
 #include "services/embedding/networks/load.h"
@@ -95,11 +96,21 @@ absl::StatusOr<v1::Result> CheckedGenerator(const v1::Input& input, const v1::Mo
   return result;
 }
 
+absl::StatusOr<v1::Result> CheckedMapper(const v1::Input& input, const v1::Model& model,
+                                         Context& context) {
+  RETURN_IF_ERROR(AtField("model", ReadMapperRecord(input, context).status()));
+  v1::Result result = AsResult(model, kMapperArchitecture);
+  result.set_finding("It is a face mapper.");
+  result.set_methods("The mapper's record was checked. Its weights are checked when it is used.");
+  return result;
+}
+
 // Gives the model as a result, if all of its weights are fit to run.
 absl::StatusOr<v1::Result> Checked(const v1::Input& input, const v1::Model& model,
                                    ModelCache& models, Context& context) {
   if (!IsPixelModel(model)) RETURN_IF_ERROR(AboutModel(input, RequireWeights(model)));
   if (IsGenerator(model)) return CheckedGenerator(input, model, context);
+  if (model.architecture() == kMapperArchitecture) return CheckedMapper(input, model, context);
   if (model.architecture() == "mtcnn") {
     RETURN_IF_ERROR(AboutModel(input, FaceDetector::Load(model, context).status()));
   }

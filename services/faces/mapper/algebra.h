@@ -16,6 +16,11 @@ absl::Status ForEachBlock(int64_t items, int64_t size, Context& context,
 absl::StatusOr<at::Tensor> SharedProduct(const at::Tensor& a, const at::Tensor& b,
                                          Context& context);
 
+// In doubles.
+inline at::Tensor ColumnSquares(const at::Tensor& rows) {
+  return rows.square().sum(0, /*keepdim=*/false, at::kDouble);
+}
+
 // Doubles.
 struct PrincipalAxes {
   at::Tensor squares;  // Of the rows along each axis. Falling, and never negative.

@@ -3,17 +3,19 @@
 #include <ATen/ops/tensor.h>
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <span>
+#include <vector>
 
 #include "common/compute/random.h"
+#include "services/faces/mapper/algebra.h"
 
 namespace likeness::faces {
 namespace {
 
 constexpr int64_t kCheckedTrainingFaces = 128;
 constexpr int64_t kCheckedHeldOutFaces = 1024;
+constexpr int kMostTestedGroups = 1024;
 
 struct Estimate {
   double mean;
@@ -47,6 +49,37 @@ double SquaredError(const at::Tensor& latents, const at::Tensor& predicted) {
   return sum;
 }
 
+absl::StatusOr<at::Tensor> CentralLatents(const Mapper& mapper, const Conditions& conditions,
+                                          Context& context) {
+  const at::Tensor& mean = mapper.gaussians.mean;
+  return mapper.Decode(
+      mean.new_zeros({}).expand({conditions.scores.size(0), mean.size(0), mean.size(1)}),
+      conditions, context);
+}
+
+// The held-out faces chose the mapper's weights, and with many flows that alone would pass for a
+// prediction. So the test takes the ridge regression and the last weights, which they did not
+// choose.
+absl::StatusOr<double> TestFeatures(const Pairs& pairs, const WhitenedPairs& whitened,
+                                    const Checkpoint& checkpoint, Context& context) {
+  const std::span<const int> groups = std::span(pairs.groups).subspan(pairs.training);
+  const int64_t faces =
+      std::ranges::lower_bound(groups, groups.front() + kMostTestedGroups) - groups.begin();
+  const Conditions conditions = whitened.conditions.Faces(pairs.training, faces);
+  Mapper last = checkpoint.mapper;
+  last.weights = checkpoint.state.weights;
+  ASSIGN_OR_RETURN(const at::Tensor by_flows, CentralLatents(last, conditions, context));
+  const at::Tensor by_ridge = by_flows.new_zeros(by_flows.sizes());
+  RETURN_IF_ERROR(ForEachBlock(by_ridge.size(1), 1, context, [&](int64_t flow, int64_t) {
+    const at::Tensor row = by_ridge.select(1, flow);
+    row.copy_(last.gaussians.Colour(flow, row, conditions.scores));
+    return absl::OkStatus();
+  }));
+  const at::Tensor predictions[] = {by_ridge.flatten(1), by_flows.flatten(1)};
+  return CorrespondenceP(predictions, pairs.latents.narrow(0, pairs.training, faces).flatten(1),
+                         groups.first(faces), last.record.options().seed(), context);
+}
+
 }  // namespace
 
 absl::StatusOr<WhitenedPairs> WhitenedPairs::Of(const Pairs& pairs, const Checkpoint& checkpoint,
@@ -57,7 +90,7 @@ absl::StatusOr<WhitenedPairs> WhitenedPairs::Of(const Pairs& pairs, const Checkp
   ASSIGN_OR_RETURN(const Conditions conditions, mapper.Condition(pairs.features, context));
   ASSIGN_OR_RETURN(const at::Tensor points,
                    WhitenPairs(mapper.gaussians, checkpoint.penalties, pairs.latents,
-                               conditions.scores, pairs.training, context));
+                               conditions.scores, pairs.training_groups(), context));
   const at::Tensor pool = at::tensor(DrawJitterPool(mapper.record.options().seed(), directions));
   return WhitenedPairs{
       conditions,
@@ -118,37 +151,29 @@ absl::StatusOr<Assessment> Assess(const Pairs& pairs, const WhitenedPairs& white
     return Prediction{likelihood.mean().item<double>(), gain.mean, gain.error,
                       1 - squared_error / total};
   };
-  const auto predict = [&](const at::Tensor& points, const Conditions& conditions,
-                           Prediction& prediction) -> absl::StatusOr<at::Tensor> {
+  const auto predict = [&](const at::Tensor& points,
+                           const Conditions& conditions) -> absl::StatusOr<Prediction> {
     ASSIGN_OR_RETURN(const Flowed flowed, RunFlows(mapper.weights, whitened.Jittered(points, first),
                                                    conditions.seen, context));
-    ASSIGN_OR_RETURN(const at::Tensor central,
-                     mapper.Decode(latents.new_zeros({}).expand_as(latents), conditions, context));
-    const at::Tensor likelihood = GaussianLikelihood(points, checkpoint).add(flowed.gain.sum(0));
-    prediction = summarise(likelihood, SquaredError(latents, central));
-    return likelihood;
+    ASSIGN_OR_RETURN(const at::Tensor central, CentralLatents(mapper, conditions, context));
+    return summarise(GaussianLikelihood(points, checkpoint).add(flowed.gain.sum(0)),
+                     SquaredError(latents, central));
   };
 
   Assessment assessment{.unconditional = summarise(unconditional, total),
                         .groups = groups.back() - groups.front() + 1};
   const at::Tensor points = whitened.points.narrow(1, first, faces);
-  const at::Tensor residual_squares = points.square()
-                                          .sum(1, /*keepdim=*/false, at::kDouble)
+  const at::Tensor residual_squares = ColumnSquares(points.transpose(0, 1))
                                           .mul(mapper.gaussians.deviation.to(at::kDouble).square());
   assessment.ridge =
       summarise(GaussianLikelihood(points, checkpoint), residual_squares.sum().item<double>());
   const Conditions own = whitened.conditions.Faces(first, faces);
-  ASSIGN_OR_RETURN(const at::Tensor with_own, predict(points, own, assessment.mapper));
+  ASSIGN_OR_RETURN(assessment.mapper, predict(points, own));
   // Halfway round is another identity, unless one has most of the faces.
   const Conditions others{own.scores.roll(faces / 2, 0), own.seen.roll(faces / 2, 0)};
   ASSIGN_OR_RETURN(const at::Tensor other_points, mapper.Whiten(latents, others, context));
-  ASSIGN_OR_RETURN(const at::Tensor with_others,
-                   predict(other_points, others, assessment.mismatched));
-
-  const Estimate advantage = MeanOverGroups(with_own.sub(with_others), groups);
-  const double t = advantage.mean / advantage.error;  // 0 / 0 if the mapper ignores its features.
-  const boost::math::students_t student(assessment.groups - 1);
-  assessment.p = std::isfinite(t) ? boost::math::cdf(boost::math::complement(student, t)) : 1;
+  ASSIGN_OR_RETURN(assessment.mismatched, predict(other_points, others));
+  ASSIGN_OR_RETURN(assessment.p, TestFeatures(pairs, whitened, checkpoint, context));
   return assessment;
 }
 

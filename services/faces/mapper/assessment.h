@@ -2,9 +2,8 @@
 // whole face.
 #pragma once
 
-#include <vector>
-
 #include "services/faces/mapper/checkpoint.h"
+#include "services/faces/mapper/correspondence.h"
 
 namespace likeness::faces {
 
@@ -40,15 +39,13 @@ struct Prediction {
 };
 
 struct Assessment {
-  // The level is strict, since the same faces chose the weights.
-  bool informative() const { return p < 0.001; }
+  bool informative() const { return p < kCorrespondenceLevel; }
 
   Prediction mapper;
   Prediction ridge;
   Prediction mismatched;  // The mapper, given another face's features.
   Prediction unconditional;
-  // One-sided, that the mapper does no better with a face's own features than with another's.
-  double p;
+  double p;        // That the features predict their own latents no better than another identity's.
   int64_t groups;  // The independent ones: identities or, without them, faces.
 };
 

@@ -7,6 +7,7 @@
 #include "common/models/mapper_record.h"
 #include "google/protobuf/text_format.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "services/faces/mapper/origins.h"
 
 namespace likeness::faces {
 namespace {
@@ -56,9 +57,11 @@ absl::Status RequireMemory(const Pairs& pairs, const v1::MapperRecord& record, C
   const double components = std::min<double>({faces, width, kMostComponents});
   const double of_features = 2 * faces * width + 4 * components * (faces + width + 2 * components);
   const double of_latents =
-      flows * units * (2 * faces + 3 * pairs.held_out() + units + components) +
+      flows * units * (2 * faces + 8 * pairs.held_out() + units + components) +
       threads * units * (6 * faces + 10 * units + 4 * components);
-  double bytes = 4 * (of_features + of_latents);
+  const double of_folds =
+      pairs.identities.empty() ? 0 : context.threads() * components * (3 * faces + 10 * components);
+  double bytes = 4 * (of_features + of_latents + of_folds);
   if (record.has_options()) {
     const FlowShape shape = ShapeOf(record);
     bytes += (KeepsLast(record.options()) ? 3 : 4) * shape.Bytes() +
@@ -79,6 +82,7 @@ absl::StatusOr<Checkpoint> Begin(const v1::FitMapperRequest& request, const Pair
   ASSIGN_OR_RETURN(
       const GaussianFit fit,
       FitGaussians(pairs.latents.narrow(0, 0, pairs.training), conditions.scores,
+                   pairs.training_groups(),
                    request.has_jitter() ? std::optional(request.jitter()) : std::nullopt, context));
   v1::FitMapperRequest usual;
   usual.set_decay_step(request.steps() / 2);
@@ -145,6 +149,7 @@ absl::StatusOr<Checkpoint> Resume(const v1::FitMapperRequest& request, const Pai
     return BadInput("The checkpoint was trained on other features or latents. Give the same, or ",
                     "begin again without ", Option("resume"), ".");
   }
+  RETURN_IF_ERROR(CheckSameOrigins(record, of_pairs));
   RETURN_IF_ERROR(RequireMemory(pairs, record, context));
   context.BeginStage("Loading the checkpoint", 0);
   Checkpoint checkpoint;

@@ -58,8 +58,9 @@ absl::Status Train(const WhitenedPairs& pairs, int64_t until_step, Checkpoint& c
                    Context& context) {
   v1::MapperRecord& record = checkpoint.mapper.record;
   const v1::FitMapperRequest& options = record.options();
-  if (record.checked_steps().empty())
+  if (record.checked_steps().empty()) {
     RecordCheck(checkpoint.gains.new_zeros({2, ShapeOf(record).flows}), checkpoint);
+  }
   context.Mirror({"Training the flows", record.step(), options.steps()});
   while (record.step() < until_step && !IsFinished(checkpoint)) {
     const int64_t next_check = std::min<int64_t>(

@@ -89,11 +89,13 @@ std::string Finding(const FinishedFit& fit) {
   const Assessment& found = *fit.assessment;
   const std::string figures = absl::StrFormat(
       "on %s, the mapper explains %s of their variance, and its log-likelihood is %.1f nats a face "
-      "%s that without features (own against another face's features, %s).",
+      "%s that without features (permutation test of the pairing, %s).",
       Counted(fit.pairs.held_out(), "held-out face"), Percent(found.mapper.variance_explained),
       std::abs(found.mapper.gain), found.mapper.gain < 0 ? "below" : "above", PValue(found.p));
-  return (found.informative() ? "The features predict the latents: "
-                              : "The features tell nothing detectable about the latents: ") +
+  if (found.informative()) return "The features predict the latents: " + figures;
+  return (found.groups < kLeastTestedGroups
+              ? "Too little was held out to tell whether the features predict the latents: "
+              : "The features tell nothing detectable about the latents: ") +
          figures;
 }
 
@@ -134,7 +136,11 @@ std::string Methods(const FinishedFit& fit) {
        : KeepsLast(options)
            ? absl::StrCat("The last weights were kept, and tested on ", held_out)
            : absl::StrCat("Each flow kept the weights with the best likelihood on ", held_out,
-                          ", which were held out")});
+                          ", which were held out"),
+       !fit.assessment
+           ? ""
+           : "The held-out latents' cosines with those that the ridge regression and the last "
+             "weights predict were tested by permuting their pairing"});
 }
 
 std::vector<std::string> Notes(const FinishedFit& fit) {
@@ -157,12 +163,19 @@ std::vector<std::string> Notes(const FinishedFit& fit) {
   note(!fit.assessment, "No face was held out, so nothing shows whether the mapper works.");
   if (fit.assessment) {
     const Assessment& found = *fit.assessment;
-    note(!found.informative(),
+    note(!found.informative() && found.groups >= kLeastTestedGroups,
          "Faces from this mapper need not resemble their originals. Check that the features and "
          "the latents with one id are of one face.");
+    note(found.informative() && found.mapper.variance_explained <= 0,
+         "This mapper's latents are no nearer to the held-out ones than the mean face is. Train on "
+         "more faces.");
     note(found.groups < kFewHeldOut, "Only ", found.groups,
          options.identity_column().empty() ? " faces" : " identities",
-         " were held out, so the test of the features has little power.");
+         " were held out, so the test of the features has little power",
+         found.groups < kLeastTestedGroups
+             ? absl::StrCat(". It needs ", kLeastTestedGroups, ": give more, or a larger ",
+                            Option("held_out_share"), ".")
+             : ".");
     note(
         !chooses && found.mapper.log_likelihood < found.ridge.log_likelihood,
         "The last weights predict the held-out latents worse than the ridge regression does. Leave "

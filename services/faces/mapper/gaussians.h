@@ -8,6 +8,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <optional>
+#include <span>
 
 #include "common/compute/context.h"
 #include "common/errors/status.h"
@@ -33,17 +34,17 @@ struct GaussianFit {
   int64_t wide_directions;  // The most that, in any flow, vary more than the jitter.
 };
 
-// From the training faces' latents, [face, flow, unit], and scores, whose columns are centred and
-// orthogonal. Each direction has the penalty of greatest marginal likelihood, and the variance of
-// its leave-one-out residuals.
+// From the training faces' latents, [face, flow, unit], and their scores and groups, as Ridge takes
+// them. Each direction has its own penalty, and the variance of its left-out residuals.
 absl::StatusOr<GaussianFit> FitGaussians(const at::Tensor& latents, const at::Tensor& scores,
+                                         std::span<const int> groups,
                                          std::optional<double> jitter_share, Context& context);
 
-// The points, [flow, face, direction], of the training faces and then of any others. A training
-// face's is what a regression without it would have left, so that it is like a new face's.
+// The points, [flow, face, direction], of the training faces, whose groups are given, and then of
+// any others. A training face's is its left-out residual, so that it is like a new face's.
 absl::StatusOr<at::Tensor> WhitenPairs(const Gaussians& gaussians, const at::Tensor& penalties,
                                        const at::Tensor& latents, const at::Tensor& scores,
-                                       int64_t training, Context& context);
+                                       std::span<const int> groups, Context& context);
 
 // The log density of points [..., face, direction] under standard normals, in the unit of latents
 // whose `deviation` [..., direction] they were divided by. It is the mean over a jitter of this

@@ -73,8 +73,9 @@ absl::StatusOr<std::vector<Target>> TargetsOf(const v1::MapFeaturesRequest& requ
   if (request.morph_from().empty()) return all;
   ASSIGN_OR_RETURN(const Target from, EndOfMorph(all, request.morph_from(), request, "morph_from"));
   ASSIGN_OR_RETURN(const Target to, EndOfMorph(all, request.morph_to(), request, "morph_to"));
-  if (from.label == to.label)
+  if (from.label == to.label) {
     return AtField("morph_to", BadInput("A morph's two ends must differ."));
+  }
   return std::vector{from, to};
 }
 
@@ -116,8 +117,9 @@ v1::Dimension GroupDimension(const v1::Dimension& stimuli, std::span<const Targe
         return CellText(column, place) == CellText(column, group.places[0]);
       });
     };
-    if (column.name() != counts.name() && std::ranges::all_of(groups, agrees))
+    if (column.name() != counts.name() && std::ranges::all_of(groups, agrees)) {
       *shared.Add() = column;
+    }
   }
   *dimension.mutable_attributes() = SelectRows(shared, firsts);
   *dimension.add_attributes() = counts;
@@ -171,9 +173,8 @@ absl::StatusOr<v1::Result> MapFeatures(const v1::MapFeaturesRequest& request, Co
     places.insert(places.end(), target.places.begin(), target.places.end());
     owners.resize(places.size(), &target - targets.data());
   }
-  RETURN_IF_ERROR(NoteOverlap(
-      record, input, places,
-      request.identity_column().empty() ? request.group_by() : request.identity_column(), result));
+  RETURN_IF_ERROR(
+      NoteOverlap(record, input, places, request.identity_column(), request.group_by(), result));
   const int frames = request.morph_from().empty() ? 0
                      : request.has_frames()       ? request.frames()
                                                   : kUsualFrames;

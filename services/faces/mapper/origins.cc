@@ -3,6 +3,7 @@
 #include "common/errors/option.h"
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
+#include "common/models/families.h"
 #include "common/models/origin.h"
 #include "services/faces/mapper/inputs.h"
 
@@ -72,8 +73,7 @@ absl::StatusOr<v1::Origin> OriginOfFeatures(const v1::Input& features, const Sta
 absl::StatusOr<v1::Origin> OriginOfLatents(const v1::FitMapperRequest& request) {
   const v1::Origin& own = OriginOf(request.latents().value().array());
   if (!request.has_generator()) return own;
-  const std::string& architecture = request.generator().value().model().architecture();
-  if (architecture != "stylegan2" && architecture != "e4e") {
+  if (!IsGenerator(request.generator().value().model())) {
     return AtField("generator", BadInput("The model ", Quoted(request.generator().label()),
                                          " is no generator. Give one that was added as stylegan2 "
                                          "or e4e."));
@@ -127,6 +127,23 @@ absl::Status CheckLatentsFor(const v1::MapperRecord& mapper, const v1::Input& la
   if (difference.empty()) return absl::OkStatus();
   return AtField("latents",
                  BadInput("The latents come from ", difference, ", as the mapper's did."));
+}
+
+absl::Status CheckSameOrigins(const v1::MapperRecord& checkpoint, const v1::MapperRecord& pairs) {
+  for (const auto& [earlier, now] : {std::pair(checkpoint.features(), pairs.features()),
+                                     std::pair(checkpoint.generator(), pairs.generator())}) {
+    const bool known = IsKnown(earlier) && IsKnown(now);
+    if (known ? OriginDifference(earlier, now).empty()
+              : now.model().empty() || AreNamedAlike(earlier, now)) {
+      continue;
+    }
+    return BadInput("These pairs come from ",
+                    known ? OriginDifference(earlier, now)
+                          : NameOrigin(now) + ", and not from " + NameOrigin(earlier),
+                    ", as the checkpoint records. Give the same, or begin again without ",
+                    Option("resume"), ".");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace likeness::faces

@@ -32,4 +32,7 @@ absl::Status CheckFeaturesFor(const v1::MapperRecord& mapper, const v1::Input& f
 // The same of latents, whose shape has been checked, and their generator.
 absl::Status CheckLatentsFor(const v1::MapperRecord& mapper, const v1::Input& latents);
 
+// Refuses pairs that name another network, layer or generator than a checkpoint records.
+absl::Status CheckSameOrigins(const v1::MapperRecord& checkpoint, const v1::MapperRecord& pairs);
+
 }  // namespace likeness::faces

@@ -42,28 +42,40 @@ void NoteShared(const Texts& training, const Texts& held_out, const std::set<std
 }  // namespace
 
 absl::Status NoteOverlap(const v1::MapperRecord& mapper, const v1::Input& features,
-                         std::span<const int> places, std::string identity_column,
-                         v1::Result& result) {
+                         std::span<const int> places, std::string_view identity_column,
+                         std::string_view group_by, v1::Result& result) {
   const v1::Dimension& stimuli = StimuliIn(features);
   if (!stimuli.labels().empty()) {
     std::set<std::string> ids;
     for (const int place : places) ids.insert(stimuli.labels(place));
     NoteShared(mapper.training_ids(), mapper.held_out_ids(), ids, "ids", result);
   }
-  const bool stated = !identity_column.empty();
-  if (!stated) identity_column = mapper.options().identity_column();
-  if (identity_column.empty()) return absl::OkStatus();
-  const absl::StatusOr<const v1::Column*> column =
-      AttributeNamed(stimuli.attributes(), identity_column, features.label(), "identity_column");
-  if (stated) RETURN_IF_ERROR(column.status());
-  if (!column.ok()) {
-    result.add_notes(absl::StrCat("The features have no attribute ", Quoted(identity_column),
+  const auto find = [&](std::string_view name) {
+    return AttributeNamed(stimuli.attributes(), name, features.label(), "identity_column");
+  };
+  const std::string& recorded = mapper.options().identity_column();
+  if (!identity_column.empty()) {
+    RETURN_IF_ERROR(find(identity_column).status());
+    if (recorded.empty()) {
+      result.add_notes(
+          "The mapper records no identities, so these could not be compared with those of its "
+          "training.");
+    }
+  }
+  if (recorded.empty()) return absl::OkStatus();
+  std::set<std::string> identities;
+  for (const std::string_view name : identity_column.empty()
+                                         ? std::vector<std::string_view>{recorded, group_by}
+                                         : std::vector{identity_column}) {
+    const absl::StatusOr<const v1::Column*> column = find(name);
+    if (name.empty() || !column.ok()) continue;
+    for (const int place : places) identities.insert(CellText(**column, place));
+  }
+  if (identities.empty()) {
+    result.add_notes(absl::StrCat("The features have no attribute ", Quoted(recorded),
                                   ", so their identities were not compared with those of the "
                                   "mapper's training."));
-    return absl::OkStatus();
   }
-  std::set<std::string> identities;
-  for (const int place : places) identities.insert(CellText(**column, place));
   NoteShared(mapper.training_identities(), mapper.held_out_identities(), identities, "identities",
              result);
   return absl::OkStatus();

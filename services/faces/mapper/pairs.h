@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace likeness::faces {
 struct Pairs {
   int64_t size() const { return features.size(0); }
   int64_t held_out() const { return size() - training; }
+  std::span<const int> training_groups() const { return std::span(groups).first(training); }
 
   at::Tensor features;  // [face, unit]
   at::Tensor latents;   // [face, flow, unit]

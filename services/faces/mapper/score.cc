@@ -39,7 +39,7 @@ absl::StatusOr<v1::Result> ScoreLatents(const v1::ScoreLatentsRequest& request, 
   RETURN_IF_ERROR(CheckLatentsFor(record, request.latents()));
   RETURN_IF_ERROR(CheckRowCount(join.size(), "latents"));
   for (const std::string& note : join.notes) result.add_notes(note);
-  RETURN_IF_ERROR(NoteOverlap(record, request.features(), join.places[0], "", result));
+  RETURN_IF_ERROR(NoteOverlap(record, request.features(), join.places[0], "", "", result));
   RETURN_IF_ERROR(
       context.RequireMemory(BytesToApply(record, join.size()), "Scoring these latents"));
 
