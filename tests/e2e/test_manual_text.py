@@ -116,9 +116,9 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), f"{name_of(target)}#{anchor}"
 
 
-def test_the_index_lists_every_page():
-    index = ROOT / "docs/README.md"
-    listed = {target for target, _ in links_of(index)} | {index, ROOT / "README.md"}
+def test_the_readme_lists_every_page():
+    readme = ROOT / "README.md"
+    listed = {target for target, _ in links_of(readme)} | {readme}
     assert [page for page in PAGES if page not in listed and page.parent != reference.FOLDER] == []
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 
 import numpy as np
 from PIL import Image
@@ -22,7 +23,16 @@ from tests.support.manual_files import (
     axis,
     in_subfolders,
     save_labelled,
+    write_stimuli,
 )
+
+
+def for_readme(lab):
+    """A folder that `likeness init` has no question about."""
+    write_stimuli(lab)
+    shutil.copytree(lab.folder / "images", lab.folder / "my-data/images")
+    shutil.copy(lab.folder / "categories.csv", lab.folder / "my-data")
+    lab.rdms("my-data/people", axis("participant", PEOPLE))
 
 
 def for_perception_and_memory(lab):
@@ -172,6 +182,7 @@ def for_onnx(lab):
 
 # What a page has beside the common files, or in their place.
 OWN_FILES = {
+    "README": for_readme,
     "arrangements-and-recognition": for_arrangements_and_recognition,
     "behaviour": for_behaviour,
     "clusters": for_clusters,
