@@ -93,6 +93,12 @@ class Api:
         self.comments: dict[str, str] = {}
         for page, file in self.files.items():
             self.read(page, file)
+        # A request's fields stand under its RPC.
+        self.rpc_of = {
+            method.input_type.removeprefix(f".{PACKAGE}."): name
+            for file in self.files.values()
+            for name, method in self.methods(file)
+        }
 
     def read(self, page: str, file: Proto) -> None:
         located = {tuple(each.path): each for each in file.source_code_info.location}
@@ -119,7 +125,8 @@ class Api:
         name = type_name.removeprefix(f".{PACKAGE}.")
         if name not in self.page_of:
             return f"`{name.lstrip('.')}`"
-        return f"[{name}]({self.page_of[name]}.md#{name.replace('.', '').lower()})"
+        heading = self.rpc_of.get(name, name)
+        return f"[{name}]({self.page_of[heading]}.md#{heading.replace('.', '').lower()})"
 
     def field_row(self, message: str, field: Proto, of_job: bool) -> list[str]:
         rule = self.option(field, "rule")
@@ -182,11 +189,10 @@ class Api:
         yield f"{self.comments[file.name]} [Source](../../protos/{file.name}), [index](README.md)."
         for name, method in self.methods(file):
             yield from self.method_section(name, method)
-        requests = {method.input_type.split(".")[-1] for _, method in self.methods(file)}
         bodies = {"DescriptorProto": self.fields, "EnumDescriptorProto": self.values}
         for name, proto in sorted(self.declared.items()):
             body = bodies.get(proto.DESCRIPTOR.name)
-            if body and self.page_of[name] == page and name not in requests:
+            if body and self.page_of[name] == page and name not in self.rpc_of:
                 yield from (f"## {name}", self.comments[name], body(name))
 
     def index(self) -> Iterator[str]:
