@@ -4,6 +4,7 @@ import likeness
 import mne
 import numpy as np
 import pandas as pd
+import pingouin
 import pytest
 import rsatoolbox as rsa
 from neurora import corr_cal_by_rdm, rdm_cal, rdm_corr, stuff
@@ -127,8 +128,10 @@ def test_calls_correlate_as_neurora_does(ours, rng):
     rdms, models = squares(rng, 3, 4), squares(rng, 3)
     call = 'lk.correlate(rdms, models, measure="spearman")'
     partial = ours(call, "partial=True", rdms=rdms, models=list(models)).array
-    theirs = corr_cal_by_rdm.rdms_partialcorr(models, rdms)[..., 0]
-    np.testing.assert_allclose(partial.transpose("model", ...), theirs, atol=1e-6)
+    assert np.isnan(corr_cal_by_rdm.rdms_partialcorr(models, rdms)).all()
+    pairs = pd.DataFrame(dict(zip("xyab", map(squareform, [rdms[2, 1], *models]), strict=True)))
+    theirs = pingouin.partial_corr(pairs, "x", "y", ["a", "b"], method="spearman")
+    assert partial.values[2, 0, 1] == pytest.approx(theirs["r"].item(), abs=1e-6)
     a, b, _ = models
     call = 'lk.compare([a, b], measure="spearman", permutations=10000)'
     row = ours(call, 'tails="two"', a=a, b=b).table.iloc[0]
