@@ -1,10 +1,11 @@
 """Runs the manual's blocks, page by page, on small simulated files."""
 
+import re
 import subprocess
 
 import pytest
 
-from tests.support.manual import PAGES, blocks_of, name_of
+from tests.support.manual import PAGES, blocks_of, name_of, prose_of
 from tests.support.manual_runs import reader_of_the_manual
 
 MISTAKES = {
@@ -25,7 +26,12 @@ def read(tmp_path_factory):
     "page", [it for it in PAGES if any(block.runs() for block in blocks_of(it))], ids=name_of
 )
 def test_page_runs(read, page):
-    read(page)
+    folder = read(page)
+    # A walk-through ends with a table of sections, and of the columns to look at in each.
+    guide = prose_of(page).partition("## Reading the report")[2]
+    for cell in re.findall(r"(?m)^\|[^|]*\|([^|]*)", guide):
+        for name in re.findall("`([^`]*)`", cell):
+            assert f">{name}<" in (folder / "report/report.html").read_text(), name
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)

@@ -122,6 +122,13 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES if page not in listed and page.parent != reference.FOLDER] == []
 
 
+def test_the_command_lines_page_names_every_command():
+    listed = help_of().partition("\nCommands:")[2].partition("\n\n")[0]
+    commands = set(re.findall(r"(?m)^  ([a-z-]+)", listed))
+    named = set(re.findall(r"`([a-z-]+)", prose_of(ROOT / "docs/cli.md")))
+    assert {"init", "faces"} < commands and commands - named == set()
+
+
 def test_every_block_is_run_or_says_why_not():
     for block in itertools.chain.from_iterable(map(blocks_of, PAGES)):
         assert block.language in RUNNABLE | ONLY_SHOWN, f"{block} needs a language"

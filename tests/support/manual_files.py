@@ -77,6 +77,20 @@ class Lab:
         for name in names.split():
             write_csv(self.folder / name, header.split(), rows)
 
+    def ratings(self, ids, highest_when_similar=True):
+        """Rows of participant, a, b, a rating from 1 to 7, and a reaction time."""
+        for person in PEOPLE:
+            pairs = itertools.combinations(ids, 2)
+            for pair, distance in zip(pairs, pdist(self.seen(len(ids))), strict=True):
+                alike = np.clip(round(9 - 1.3 * distance), 1, 7)
+                rating = alike if highest_when_similar else 8 - alike
+                yield person, *pair, rating, self.rng.integers(150, 3000)
+
+    def photos(self, folder, names):
+        for name in names:  # Shaded, so that MTCNN finds them.
+            photo = draw_faces(self.rng, 128, 128, [(64, 64, 84, 0)])
+            write_image(self.folder / folder / f"{name}.png", photo)
+
     def faces(self):
         for name in FACES:
             face = draw_face(self.rng.normal(size=TRAITS), self.rng)
@@ -88,8 +102,7 @@ def write_stimuli(lab):
     for name, (kind, colour) in zip(IDS, THINGS, strict=True):
         write_image(lab.folder / f"images/{name}.png", draw(kind, COLOURS[colour], rng))
     lab.faces()
-    for name in PHOTOS:  # Shaded, so that MTCNN finds them.
-        write_image(lab.folder / f"photos/{name}.png", draw_faces(rng, 128, 128, [(64, 64, 84, 0)]))
+    lab.photos("photos", PHOTOS)
     kinds = ["face", "house"]
     facts = [(it, kinds[n // 6], "fm"[n % 2], rng.integers(20, 80)) for n, it in enumerate(IDS)]
     tables = "categories.csv stimuli.csv items.csv faces.csv"
@@ -114,12 +127,7 @@ def write_matrices(lab):
 
 def write_trials(lab):
     rng = lab.rng
-    rated = [
-        (person, *pair, np.clip(round(9 - 1.3 * distance), 1, 7), rng.integers(150, 3000))
-        for person in PEOPLE
-        for pair, distance in zip(PAIRS, pdist(lab.seen(len(IDS))), strict=True)
-    ]
-    lab.table("trials.csv pairs.csv", "participant a b rating rt", rated)
+    lab.table("trials.csv pairs.csv", "participant a b rating rt", lab.ratings(IDS))
     known = itertools.product(PEOPLE, IDS, [1])
     lab.table("known.csv", "participant stimulus known", known)
     shown = [(person, *rng.choice(IDS, 3, replace=False)) for person in PEOPLE * 40]

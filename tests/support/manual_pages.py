@@ -55,6 +55,14 @@ def for_perception_and_memory(lab):
     lab.table("known.csv", "participant stimulus known", known)
 
 
+def for_generated_faces(lab):
+    names = [f"person_{letter}" for letter in "abcdef"]
+    lab.photos("people", [f"{name}/{number}" for name in names for number in (1, 2)])
+    for task in ("real", "drawn"):
+        rated = lab.ratings(names, highest_when_similar=False)
+        lab.table(f"{task}.csv", "participant left right rating rt", rated)
+
+
 def old_and_new(lab, ids):
     """The study list and the test trials. Everyone studies half of the first two thirds."""
     listed, tested, pool = [], [], 2 * len(ids) // 3
@@ -189,6 +197,7 @@ OWN_FILES = {
     "eeg-and-suppression": for_eeg_and_suppression,
     "eeg-formats": for_eeg_formats,
     "formats": for_formats,
+    "generated-faces": for_generated_faces,
     "geometry": for_geometry,
     "mechanisms": for_mechanisms,
     "neural-rdms": for_neural_rdms,
