@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -189,6 +189,7 @@ class Api:
         yield f"{self.comments[file.name]} [Source](../../protos/{file.name}), [index](README.md)."
         for name, method in self.methods(file):
             yield from self.method_section(name, method)
+        bodies: dict[str, Callable[[str], str]]
         bodies = {"DescriptorProto": self.fields, "EnumDescriptorProto": self.values}
         for name, proto in sorted(self.declared.items()):
             body = bodies.get(proto.DESCRIPTOR.name)
