@@ -1,13 +1,13 @@
-// A study's step whose `name` ends in ".checkpoint" stores only its output "checkpoint", under that
-// very name, and the earlier versions are removed. So a long training takes the room of one stage.
+// A study's step whose `name` ends in ".checkpoint" is a stage of a training. It stores only its
+// output "checkpoint", under that very name, in place of the one that it went on from. So a long
+// training takes the room of one stage.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "likeness/v1/result.pb.h"
+#include "likeness/v1/mapper.pb.h"
 
 namespace likeness {
 
@@ -17,9 +17,11 @@ inline std::string CheckpointName(std::string_view name) {
   return absl::StrCat(name, ".", kCheckpointOutput);
 }
 
-inline bool IsStageOfTraining(bool is_step, std::string_view name, const v1::Result& result) {
-  return is_step && name.ends_with(CheckpointName("")) &&
-         std::ranges::count(result.outputs(), kCheckpointOutput, &v1::Output::name) > 0;
+// Null if the request is no stage.
+inline const v1::FitMapperRequest* AsStageOfTraining(const google::protobuf::Message& request,
+                                                     bool is_step) {
+  const auto* fit = google::protobuf::DynamicCastMessage<v1::FitMapperRequest>(&request);
+  return is_step && fit != nullptr && fit->name().ends_with(CheckpointName("")) ? fit : nullptr;
 }
 
 }  // namespace likeness

@@ -124,7 +124,7 @@ absl::Status TakeOptions(const v1::FitMapperRequest& request, v1::MapperRecord& 
     return BadInput("The checkpoint was trained with ", Option(field->name()), " at ", earlier,
                     ". Give the same, or begin again without ", Option("resume"), ".");
   }
-  if (record.step() > (request.has_until_step() ? std::min(request.until_step(), request.steps())
+  if (record.step() > (request.until_step() > 0 ? std::min(request.until_step(), request.steps())
                                                 : request.steps())) {
     return BadInput("The checkpoint is at step ", record.step(), " already. Give a later one for ",
                     Option(record.step() > request.steps() ? "steps" : "until_step"), ".");

@@ -198,8 +198,8 @@ absl::Status Collection::RemoveItem(const std::string& project, std::string_view
   return Sweep(project, chunks);
 }
 
-absl::Status Collection::RemoveEarlierCheckpoints(const std::string& project,
-                                                  std::string_view name) {
+absl::Status Collection::RemoveCheckpoint(const std::string& project, std::string_view name,
+                                          std::string_view digest) {
   std::vector<std::string> chunks;
   RETURN_IF_ERROR(storage_.Transact([&](Database& database) -> absl::Status {
     Catalog catalog(database, project);
@@ -207,8 +207,8 @@ absl::Status Collection::RemoveEarlierCheckpoints(const std::string& project,
     std::vector<std::string> keys;
     RETURN_IF_ERROR(database.Query(
         "UPDATE items SET digest = NULL WHERE project = ? AND name = ? AND collection = 'models' "
-        "AND version < ? AND digest IS NOT NULL RETURNING result_key",
-        {project, name, latest.version()},
+        "AND version < ? AND digest = ? RETURNING result_key",
+        {project, name, latest.version(), digest},
         [&](const Database::Row& row) { keys.emplace_back(row.Bytes(0)); }));
     for (const std::string& key : keys) {
       ASSIGN_OR_RETURN(const auto result, catalog.GetResult(key));

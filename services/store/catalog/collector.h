@@ -35,8 +35,10 @@ class Collection {
   // Removes a name or one version, and its data at once if nothing else needs that. Under a
   // storage quota, the uploads that the data came from go too.
   absl::Status RemoveItem(const std::string& project, std::string_view name);
-  // Removes all but the latest version of a model, and what else their jobs made and nothing needs.
-  absl::Status RemoveEarlierCheckpoints(const std::string& project, std::string_view name);
+  // Removes a model's earlier versions that have this digest, and what else their jobs made and
+  // nothing needs.
+  absl::Status RemoveCheckpoint(const std::string& project, std::string_view name,
+                                std::string_view digest);
 
   // As quotas count them.
   int64_t bytes() const { return bytes_; }

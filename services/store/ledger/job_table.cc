@@ -101,6 +101,11 @@ absl::Status JobTable::Pin(const JobId& id, std::string_view digest) {
       {digest, id.project, id.number});
 }
 
+absl::Status JobTable::Unpin(const JobId& id, std::string_view digest) {
+  return database_.Execute("DELETE FROM pins WHERE project = ? AND job = ? AND digest = ?",
+                           {id.project, id.number, digest});
+}
+
 absl::Status JobTable::FixName(const JobId& id, std::string_view name, v1::Content content,
                                const v1::Input& input, bool pulled) {
   RETURN_IF_ERROR(Pin(id, input.digest()));

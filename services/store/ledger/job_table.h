@@ -62,6 +62,7 @@ class JobTable {
   absl::Status SetCrashes(const JobId& id, int64_t crashes);
   // Keeps data or a chunk from collection until the job ends.
   absl::Status Pin(const JobId& id, std::string_view digest);
+  absl::Status Unpin(const JobId& id, std::string_view digest);
 
   // Records, and pins, what the name means to the job. `input` has a digest.
   absl::Status FixName(const JobId& id, std::string_view name, v1::Content content,

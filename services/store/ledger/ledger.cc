@@ -173,11 +173,14 @@ Ended Ledger::Succeed(Database& database, const JobRow& row, const Message& requ
                       v1::Result& result) {
   JobTable jobs(database);
   const std::string name = CommonField(request, "name");
-  const bool is_stage = IsStageOfTraining(row.parent != 0, name, result);
+  const JobId study = {row.id.project, row.parent};
+  const v1::FitMapperRequest* stage = AsStageOfTraining(request, row.parent != 0);
+  if (stage) RETURN_IF_ERROR(jobs.Unpin(study, stage->resume().digest()));
   for (v1::Output& output : *result.mutable_outputs()) {
-    if (!is_stage) RETURN_IF_ERROR(jobs.Pin({row.id.project, row.parent}, output.digest()));
-    if (name.empty() || (is_stage && output.name() != kCheckpointOutput)) continue;
-    const std::string suffix = is_stage ? "" : absl::StrReplaceAll(output.name(), {{"@", "_"}});
+    if (stage && output.name() != kCheckpointOutput) continue;
+    RETURN_IF_ERROR(jobs.Pin(study, output.digest()));
+    if (name.empty()) continue;
+    const std::string suffix = stage ? "" : absl::StrReplaceAll(output.name(), {{"@", "_"}});
     ASSIGN_OR_RETURN(
         const v1::Item item,
         Catalog(database, row.id.project)

@@ -94,10 +94,11 @@ absl::Status RunningTask::CommitResult(v1::Result& result, const v1::Outcome& ou
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(WithRoom(storage_, id_.job.project, [&] { return storage_.Transact(record); }));
-  if (const std::string name = CommonField(*request_, "name");
-      IsStageOfTraining(row_.parent != 0, name, result)) {
-    // If this fails, the next stage removes them.
-    Collection(storage_).RemoveEarlierCheckpoints(id_.job.project, name).IgnoreError();
+  if (const v1::FitMapperRequest* stage = AsStageOfTraining(*request_, row_.parent != 0)) {
+    // If this fails, it stays as an earlier version.
+    Collection(storage_)
+        .RemoveCheckpoint(id_.job.project, stage->name(), stage->resume().digest())
+        .IgnoreError();
   }
   ledger_.live_.End(ended);
   return absl::OkStatus();

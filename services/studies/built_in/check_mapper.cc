@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <map>
 #include <set>
 
-#include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/errors/option.h"
 #include "common/errors/phrases.h"
@@ -10,7 +8,6 @@
 #include "common/models/mapper_record.h"
 #include "common/models/origin.h"
 #include "common/rdm_options/checks.h"
-#include "likeness/v1/operations.pb.h"
 #include "services/studies/built_in/check_report.h"
 #include "services/studies/built_in/face_steps.h"
 #include "services/studies/built_in/generation.h"
@@ -23,7 +20,6 @@ namespace {
 using Request = v1::CheckMapperRequest;
 
 constexpr int kUsualSamples = 100;
-constexpr int kFewestForRdms = 4;
 
 class Check {
  public:
@@ -45,11 +41,11 @@ class Check {
     CheckedFaces faces{.ids = ToVector(generated_.data().stimulus_set().ids())};
     faces.seen = Seen(faces.ids);
     for (const v1::EmbedRequest& network : networks_) {
-      ASSIGN_OR_RETURN(faces.judgements.emplace_back(), Judge(network, faces.ids));
+      ASSIGN_OR_RETURN(faces.judgements.emplace_back(), JudgeBy(network, faces.ids));
     }
     ReportCheck(request_, faces, result_);
     RETURN_IF_ERROR(AddImages(faces.judgements[0].retrieval));
-    Explain();
+    Explain(faces.judgements[0]);
     return std::move(result_);
   }
 
@@ -57,7 +53,7 @@ class Check {
   absl::Status Prepare() {
     RETURN_IF_ERROR(request_.has_stimuli()
                         ? RefuseFields(request_, {"samples"}, "is for a check without photos.")
-                        : RefuseFields(request_, {"group_by"}, "is for a check with photos."));
+                        : RefuseFields(request_, {"group_by", "no_face", "several_faces"}, "is for a check with photos."));
     if (!request_.has_judge()) {
       RETURN_IF_ERROR(RefuseFields(request_, {"judge_layer", "judge_align"}, "needs a judge."));
     }
@@ -114,7 +110,11 @@ class Check {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::Output> EmbedOriginals(const v1::EmbedRequest& network) {
+  absl::StatusOr<v1::Output> EmbedOriginals(v1::EmbedRequest network) {
+    if (network.align() != v1::ALIGNMENT_UNSPECIFIED) {
+      network.set_no_face(request_.no_face());
+      network.set_several_faces(request_.several_faces());
+    }
     return request_.has_stimuli() ? steps_.Embed(network, originals_)
                                   : steps_.EmbedSynthetic(network, originals_);
   }
@@ -142,67 +142,13 @@ class Check {
     return seen;
   }
 
-  absl::StatusOr<Judgement> Judge(v1::EmbedRequest network, std::span<const std::string> ids) {
-    ASSIGN_OR_RETURN(const v1::Output of_originals, EmbedOriginals(network));
-    const v1::Origin& origin = OriginOf(of_originals.data().array());
-    ASSIGN_OR_RETURN(const v1::Output of_generated,
+  absl::StatusOr<Judgement> JudgeBy(v1::EmbedRequest network, std::span<const std::string> ids) {
+    ASSIGN_OR_RETURN(const v1::Output generated,
                      steps_.EmbedSynthetic(network, InputFrom(generated_, "generated")));
-    v1::ComputeDistancesRequest between;
-    *between.mutable_features() = InputFrom(of_generated, "generated");
-    *between.mutable_against() = InputFrom(of_originals, "originals");
-    between.set_against_group_by(request_.group_by());
-    between.set_distance(request_.distance());
-    ASSIGN_OR_RETURN(const v1::Result measured, RunStep(between, "distances", context_));
-    Judgement judgement{.network = DescribeOrigin(origin)};
-    RETURN_IF_ERROR(Retrieve(measured.outputs(0).data().array(), ids, judgement));
-    if (std::ssize(ids) >= kFewestForRdms) {
-      ASSIGN_OR_RETURN(judgement.agreement, CompareRdms(between));
-    }
-    return judgement;
-  }
-
-  absl::Status Retrieve(const v1::Array& matrix, std::span<const std::string> ids,
-                        Judgement& judgement) {
-    const auto places_along = [&](int axis) {
-      std::map<std::string, int> places;
-      for (const std::string& id : matrix.dimensions(axis).labels())
-        places.emplace(id, places.size());
-      return places;
-    };
-    const std::map<std::string, int> rows = places_along(0), columns = places_along(1);
-    const size_t n = ids.size();
-    ASSIGN_OR_RETURN(const std::vector<double> stored, ReadArray<double>(matrix, context_));
-    std::vector<double> distances;
-    std::vector<int> own;
-    for (const std::string& id : ids) {
-      if (columns.size() != n || !columns.contains(id) || !rows.contains(id)) {
-        return absl::InternalError("The generated faces and their originals have different ids.");
-      }
-      const std::span row = std::span(stored).subspan(rows.at(id) * n, n);
-      distances.insert(distances.end(), row.begin(), row.end());
-      own.push_back(columns.at(id));
-      judgement.nearest.push_back(
-          matrix.dimensions(1).labels(std::ranges::min_element(row) - row.begin()));
-    }
-    ASSIGN_OR_RETURN(judgement.retrieval, ScoreRetrieval(distances, own, request_.permutations(),
-                                                         request_.seed(), context_));
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<v1::Result> CompareRdms(const v1::ComputeDistancesRequest& between) {
-    v1::CompareRequest compare;
-    RETURN_IF_ERROR(CopyOptions(request_, compare));
-    for (const v1::Input* features : {&between.features(), &between.against()}) {
-      v1::ComputeRdmRequest rdm;
-      *rdm.mutable_features() = *features;
-      rdm.set_distance(request_.distance());
-      if (features == &between.against()) rdm.set_group_by(request_.group_by());
-      ASSIGN_OR_RETURN(const v1::Result made, RunStep(rdm, "rdm", context_));
-      *compare.add_rdms() = InputFrom(made.outputs(0), features->label());
-    }
-    ASSIGN_OR_RETURN(v1::Result compared, RunStep(compare, "compare", context_));
-    agreement_methods_ = compared.methods();
-    return compared;
+    // The pixel model then sees the originals at the size of the generated images.
+    RETURN_IF_ERROR(SetRecordedOptions(OriginOf(generated.data().array()), network));
+    ASSIGN_OR_RETURN(const v1::Output originals, EmbedOriginals(network));
+    return Judge(request_, generated, originals, ids, context_);
   }
 
   absl::Status AddImages(const Retrieval& retrieval) {
@@ -236,16 +182,15 @@ class Check {
     return steps_.AddSheet(generated);
   }
 
-  void Explain() {
+  void Explain(const Judgement& judgement) {
     steps_.Say(
         absl::StrCat("The generated images were embedded as the originals were, and each ranked ",
                      groups_ ? "the mean features of every identity's photos" : "all the originals",
                      " by the ", Spelling(request_.distance()),
-                     " distance, with ties counted against its own. Retrieval "
-                     "was tested by ",
+                     " distance, with ties counted against its own. Retrieval was tested by ",
                      Counted(request_.permutations(), "permutation"),
                      " of the originals' labels (one-tailed, seed ", request_.seed(), ")."));
-    steps_.Say(agreement_methods_);
+    steps_.Say(judgement.agreement.methods());
     steps_.Note(
         "Retrieval shows what the network can read in the images, and not that they look "
         "like faces or like these people. Look at them.");
@@ -276,7 +221,6 @@ class Check {
   v1::Input originals_;
   const v1::Column* groups_ = nullptr;
   v1::Output generated_;
-  std::string agreement_methods_;
 };
 
 }  // namespace

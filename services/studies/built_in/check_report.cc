@@ -14,6 +14,9 @@ namespace {
 
 constexpr double kAlpha = 0.05;
 constexpr double kShareThatWorks = 0.5;
+// A mapper is a fixed function of the features, so even an arbitrary one may lean a little towards
+// the originals or away from them, and enough faces make that significant.
+constexpr double kPairwiseThatWorksInPart = 0.75;
 constexpr char kNetwork[] = "The network that judged the likeness";
 
 double AgreementFigure(const Judgement& judgement, std::string_view name) {
@@ -36,10 +39,12 @@ void AddRetrieval(const CheckedFaces& faces, v1::Result& result) {
     rows.push_back({each.network, "first", each.retrieval.first});
     rows.push_back({each.network, absl::StrCat("top_", kShortList), each.retrieval.short_list});
     rows.push_back({each.network, "median_rank", each.retrieval.median_rank});
+    rows.push_back({each.network, "pairwise", each.retrieval.pairwise});
   }
   TableBuilder<Row> table(result, "", "Retrieval of the originals", rows);
   table.Texts("network", kNetwork, &Row::network);
-  table.Texts("measure", "The share of originals that came first or in the top five, or their rank",
+  table.Texts("measure", "The share of originals that came first or in the top five, their median rank, or the "
+              "share of the other originals that were farther",
               &Row::measure);
   table.Numbers("value", "That share or rank", [](const Row& row) { return row.score.value; });
   table.Numbers("chance", "What guessing would give",
@@ -65,9 +70,10 @@ void AddAgreement(const v1::CheckMapperRequest& request, const CheckedFaces& fac
                 [](const Judgement& each) { return AgreementFigure(each, "p"); });
   table.Texts("note", "Why a value is undefined", AgreementNote);
   table.listing().set_caption(
-      absl::StrCat("The RDM of the generated faces against that of the "
-                   "originals, by ",
-                   Spelling(request.measure()), "."));
+      absl::StrCat("The RDM of the generated faces against that of the originals, by ",
+                   Spelling(request.measure()),
+                   ". Any mapper gives like faces for like features, so agreement without "
+                   "retrieval does not show that it works."));
 }
 
 void AddRanks(const CheckedFaces& faces, v1::Result& result) {
@@ -93,16 +99,18 @@ void AddRanks(const CheckedFaces& faces, v1::Result& result) {
 }
 
 std::string Verdict(const Retrieval& retrieval, bool any_seen) {
-  // Any of three tests may show an effect, so each has a third of the level.
-  const auto shows = [](const Retrieval::Score& score) { return score.p <= kAlpha / 3; };
-  if (!shows(retrieval.first) && !shows(retrieval.short_list) && !shows(retrieval.median_rank)) {
-    return "There is no evidence that the mapper works.";
+  // Either of two tests may show an effect, so each has half of the level.
+  const auto shows = [](const Retrieval::Score& score, double least) {
+    return score.p <= kAlpha / 2 && score.value >= least;
+  };
+  const bool works = shows(retrieval.first, kShareThatWorks);
+  if (!works && !shows(retrieval.pairwise, kPairwiseThatWorksInPart)) {
+    return "This check does not show that the mapper works.";
   }
   if (any_seen) return "This check cannot tell whether the mapper works on new faces.";
-  return shows(retrieval.first) && retrieval.first.value >= kShareThatWorks
-             ? "The mapper works."
-             : "The mapper works in part: it beats chance, but does not reliably give the right "
-               "face.";
+  return works ? "The mapper works."
+               : "The mapper works in part: its faces are like their originals, but too few of "
+                 "them single theirs out.";
 }
 
 std::string Figures(const v1::CheckMapperRequest& request, const Judgement& judgement) {
@@ -113,8 +121,9 @@ std::string Figures(const v1::CheckMapperRequest& request, const Judgement& judg
       Counted(std::ssize(retrieval.ranks), "generated face"), " retrieved their own ",
       request.group_by().empty() ? "original" : "identity", " first (",
       Percent(retrieval.first.value), "; chance ", Percent(retrieval.first.chance), "; ",
-      PValue(retrieval.first.p), "), and the median rank was ", retrieval.median_rank.value, " (",
-      PValue(retrieval.median_rank.p), ").",
+      PValue(retrieval.first.p), "), and on average it was nearer than ",
+      Percent(retrieval.pairwise.value), " of the others (chance 50%; ",
+      PValue(retrieval.pairwise.p), ").",
       std::isnan(agreement)
           ? ""
           : absl::StrCat(" Their RDM and the originals' have ", Spelling(request.measure()), " = ",
@@ -135,8 +144,7 @@ void ReportCheck(const v1::CheckMapperRequest& request, const CheckedFaces& face
   std::string finding = Verdict(faces.judgements[0].retrieval, !seen.empty());
   if (!seen.empty()) {
     absl::StrAppend(&finding, " The mapper saw ", seen.size(),
-                    " of these in training, by their "
-                    "ids or identities: ",
+                    " of these in training, by their ids or identities: ",
                     QuotedList(seen, 5), ".");
   }
   for (const Judgement& each : faces.judgements) finding += Figures(request, each);

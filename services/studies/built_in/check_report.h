@@ -6,17 +6,9 @@
 
 #include "likeness/v1/generation.pb.h"
 #include "likeness/v1/result.pb.h"
-#include "services/studies/built_in/retrieval.h"
+#include "services/studies/built_in/judgement.h"
 
 namespace likeness::studies {
-
-// How alike one network finds the generated and the original faces.
-struct Judgement {
-  std::string network;
-  Retrieval retrieval;
-  std::vector<std::string> nearest;  // The original that is nearest each generated face.
-  v1::Result agreement;              // Of `compare`. Empty with too few faces for it.
-};
 
 struct CheckedFaces {
   std::vector<std::string> ids;

@@ -58,9 +58,9 @@ absl::StatusOr<std::optional<v1::Result>> Resumed(v1::FitMapperRequest fit, cons
 
 absl::Status WithLastCheckpoint(const absl::Status& status, int step, std::string_view name) {
   if (absl::IsAborted(status) || absl::IsCancelled(status)) return status;
-  return {status.code(),
-          absl::StrCat(status.message(), " The last good checkpoint, from step ", step,
-                       ", is stored as ", Quoted(name), ", and can be used as a mapper.")};
+  return Within(absl::StrCat("The last good checkpoint, from step ", step, ", is stored as ",
+                             Quoted(name), ", and can be used as a mapper. After it"),
+                status);
 }
 
 }  // namespace
@@ -69,10 +69,9 @@ absl::Status CheckStages(v1::FitMapperRequest fit, std::optional<int> every) {
   ASSIGN_OR_RETURN(const int steps, StepsOf(std::move(fit)));
   const int least = (steps + kMostStages - 1) / kMostStages;
   if (StageLength(steps, every) >= least) return absl::OkStatus();
-  return AtField("checkpoint_every", BadInput("checkpoint_every must be at least ", least,
-                                              ", since a training has at "
-                                              "most ",
-                                              Counted(kMostStages, "checkpoint"), "."));
+  return AtField("checkpoint_every",
+                 BadInput("checkpoint_every must be at least ", least, ", since a training has ",
+                          "at most ", Counted(kMostStages, "checkpoint"), "."));
 }
 
 absl::StatusOr<v1::Result> FitInStages(v1::FitMapperRequest fit, std::string_view name,
@@ -81,11 +80,10 @@ absl::StatusOr<v1::Result> FitInStages(v1::FitMapperRequest fit, std::string_vie
   const int length = StageLength(steps, every);
   const std::string checkpoint = CheckpointName(
       name.empty() ? "mapper-" + DigestOf(fit.SerializeAsString()).substr(0, 8) : name);
-  const std::string stored = "models/" + checkpoint;
 
   fit.set_until_step(0);
   ASSIGN_OR_RETURN(const v1::Result start, RunStep(fit, "start", context));
-  ASSIGN_OR_RETURN(std::optional<v1::Result> stage, Resumed(fit, start, stored, context));
+  ASSIGN_OR_RETURN(std::optional<v1::Result> stage, Resumed(fit, start, "models/" + checkpoint, context));
   fit.set_name(checkpoint);
   int step = 0;
   if (stage) {
@@ -93,8 +91,6 @@ absl::StatusOr<v1::Result> FitInStages(v1::FitMapperRequest fit, std::string_vie
     step = record.step();
   } else {
     ASSIGN_OR_RETURN(stage, RunStep(fit, "start", context));  // It only gets the name.
-    // From now on the name means one checkpoint to this job, so it takes one way whenever it wakes.
-    context.subjobs().Find(stored, v1::CONTENT_MODEL).IgnoreError();
   }
   // A record that cannot be read has made way for the next stage's.
   while (step < steps && !RecordIn(*stage, context).value_or(v1::MapperRecord()).finished()) {

@@ -24,7 +24,11 @@ absl::Status CheckSources(const Request& request) {
                     " with ", Option("generator"), ".");
   }
   if (!request.has_stimuli()) {
-    RETURN_IF_ERROR(RefuseFields(request, {"model", "layer"}, "has no effect without photos."));
+    RETURN_IF_ERROR(RefuseFields(request, {"model", "layer", "no_face", "several_faces"},
+                                 "has no effect without photos."));
+  }
+  if (!request.has_latents()) {
+    RETURN_IF_ERROR(RefuseFields(request, {"space", "other_generator"}, "is for latents."));
   }
   if (mapped > 0) {
     if (request.has_mapper()) return absl::OkStatus();
@@ -71,8 +75,10 @@ absl::StatusOr<v1::Output> Map(const Request& request, FaceSteps& steps, v1::Inp
                                    request.group_by(), request.stimuli().label(), "group_by")
                         .status());
   }
-  ASSIGN_OR_RETURN(const v1::EmbedRequest embed,
+  ASSIGN_OR_RETURN(v1::EmbedRequest embed,
                    RecordedEmbedding(record, request.model(), request.layer(), context));
+  embed.set_no_face(request.no_face());
+  embed.set_several_faces(request.several_faces());
   ASSIGN_OR_RETURN(const v1::Output features, steps.Embed(embed, request.stimuli()));
   *map.mutable_features() = InputFrom(features, request.stimuli().label());
   return steps.Run(map, "map");
@@ -83,8 +89,7 @@ absl::StatusOr<v1::Output> Map(const Request& request, FaceSteps& steps, v1::Inp
 absl::StatusOr<v1::Result> GenerateFaces(const Request& request, Context& context) {
   RETURN_IF_ERROR(CheckSources(request));
   v1::SynthesiseFacesRequest synthesise;
-  if (request.has_truncation()) synthesise.set_truncation(request.truncation());
-  if (request.has_size()) synthesise.set_size(request.size());
+  RETURN_IF_ERROR(CopyOptions(request, synthesise));
   RETURN_IF_ERROR(CheckOptions(synthesise));
   *synthesise.mutable_generator() = request.generator();
   *synthesise.mutable_latents() = request.latents();

@@ -44,6 +44,8 @@ absl::Status RefuseOther(std::string_view field, const std::string& difference) 
                                  ". Leave out ", Option(field), ", or train another mapper."));
 }
 
+}  // namespace
+
 absl::Status SetRecordedOptions(const v1::Origin& origin, v1::EmbedRequest& embed) {
   for (const std::string& option : origin.options()) {
     const std::pair<std::string, std::string> setting =
@@ -61,8 +63,6 @@ absl::Status SetRecordedOptions(const v1::Origin& origin, v1::EmbedRequest& embe
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::StatusOr<v1::EmbedRequest> RecordedEmbedding(const v1::MapperRecord& record,
                                                    const v1::Input& given, std::string_view layer,

@@ -12,6 +12,9 @@
 
 namespace likeness::studies {
 
+// Gives `embed` the options that decided what the network saw.
+absl::Status SetRecordedOptions(const v1::Origin& origin, v1::EmbedRequest& embed);
+
 // The request, without stimuli, that embeds images as the mapper's own were. `given` and `layer`
 // may be empty. Features of another model that has the recorded name are refused when mapped.
 absl::StatusOr<v1::EmbedRequest> RecordedEmbedding(const v1::MapperRecord& record,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "common/compute/random.h"
 
@@ -9,7 +10,7 @@ namespace likeness::studies {
 namespace {
 
 struct Tally {
-  int64_t first, short_list;
+  int64_t first, short_list, sum;
   double median;
 };
 
@@ -25,7 +26,7 @@ Tally TallyOf(std::vector<int> ranks) {
   const int lower = ranks.size() % 2 == 1 ? *upper : *std::max_element(ranks.begin(), upper);
   return {std::ranges::count(ranks, 1),
           std::ranges::count_if(ranks, [](int rank) { return rank <= kShortList; }),
-          (lower + *upper) / 2.0};
+          std::accumulate(ranks.begin(), ranks.end(), int64_t{0}), (lower + *upper) / 2.0};
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ absl::StatusOr<Retrieval> ScoreRetrieval(std::span<const double> distances,
   const Tally seen = TallyOf(ranks);
 
   // The labels as they are count among the permutations.
-  std::atomic<int> first = 1, short_list = 1, median = 1;
+  std::atomic<int> first = 1, short_list = 1, median = 1, sum = 1;
   context.BeginStage("Permuting labels", permutations);
   RETURN_IF_ERROR(context.ParallelFor(permutations, [&](int64_t index, int) {
     std::vector<int> permuted(own.begin(), own.end());
@@ -58,6 +59,7 @@ absl::StatusOr<Retrieval> ScoreRetrieval(std::span<const double> distances,
     first += tally.first >= seen.first;
     short_list += tally.short_list >= seen.short_list;
     median += tally.median <= seen.median;
+    sum += tally.sum <= seen.sum;
     context.Advance();
     return absl::OkStatus();
   }));
@@ -66,7 +68,8 @@ absl::StatusOr<Retrieval> ScoreRetrieval(std::span<const double> distances,
                    .first = {seen.first / count, 1 / count, first / tries},
                    .short_list = {seen.short_list / count, std::min(1.0, kShortList / count),
                                   short_list / tries},
-                   .median_rank = {seen.median, (count + 1) / 2, median / tries}};
+                   .median_rank = {seen.median, (count + 1) / 2, median / tries},
+                   .pairwise = {(count - seen.sum / count) / (count - 1), 0.5, sum / tries}};
 }
 
 }  // namespace likeness::studies

@@ -23,9 +23,10 @@ struct Retrieval {
   Score first;       // The share with rank 1.
   Score short_list;  // The share with a rank up to kShortList.
   Score median_rank;
+  Score pairwise;  // The share of the other originals that are farther than a probe's own.
 };
 
-// `distances` is [probe, original], and `own` has each probe's original.
+// `distances` is [probe, original], with no NaN, and `own` has each probe's original.
 absl::StatusOr<Retrieval> ScoreRetrieval(std::span<const double> distances,
                                          std::span<const int> own, int permutations, int64_t seed,
                                          Context& context);

@@ -1,11 +1,13 @@
 #include <numeric>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/compute/random.h"
 #include "common/data/checkpoint_name.h"
 #include "common/data/columns.h"
 #include "common/errors/option.h"
+#include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/rdm_options/checks.h"
 #include "likeness/v1/photos.pb.h"
@@ -20,8 +22,15 @@ namespace {
 using Request = v1::TrainMapperRequest;
 
 constexpr int kUsualSamples = 10'000;
+// Two are held out.
+constexpr size_t kFewestIdentities = 3;
 
 bool Inverts(const Request& request) { return request.has_stimuli() && !request.has_latents(); }
+
+// The inversion leaves out the photos with no face, so their features have no latent to pair with.
+bool Skips(const Request& request) {
+  return Inverts(request) && !request.aligned() && request.no_face() == v1::NO_FACE_SKIP;
+}
 
 const v1::Input& GeneratorOf(const Request& request) {
   return request.has_generator() ? request.generator() : request.encoder();
@@ -55,7 +64,11 @@ absl::Status CheckSources(const Request& request) {
         RefuseFields(request, {"samples"}, "is for a training without photos or latents."));
   }
   if (Inverts(request)) return absl::OkStatus();
-  return RefuseFields(request, {"encoder", "aligned", "inversion_steps", "skip_faceless"},
+  if (request.align() == v1::ALIGNMENT_UNSPECIFIED || !request.has_stimuli()) {
+    RETURN_IF_ERROR(RefuseFields(request, {"no_face", "several_faces"},
+                                 "has no effect, since no photos are aligned."));
+  }
+  return RefuseFields(request, {"encoder", "aligned", "inversion_steps"},
                       "has no effect, since no photos are inverted.");
 }
 
@@ -75,7 +88,16 @@ absl::StatusOr<std::string> IdentityColumn(const Request& request) {
     return column->name();
   }
   for (const char* name : {"identity", "subfolder"}) {
-    if (const auto column = find(name); column.ok()) return (*column)->name();
+    const absl::StatusOr<const v1::Column*> column = find(name);
+    if (!column.ok()) continue;
+    const std::vector<std::string> values = TextsOf(**column);
+    const size_t people = std::set(values.begin(), values.end()).size();
+    if (people >= kFewestIdentities) return (*column)->name();
+    return AtField("identity_column",
+                   BadInput("The attribute ", Quoted((*column)->name()), " has ",
+                            Counted(people, "value"), ", which is too few for it to name each ",
+                            "face's identity. Set ", Option("identity_column"),
+                            " to the attribute that does, or to none."));
   }
   return "";
 }
@@ -87,9 +109,18 @@ absl::StatusOr<v1::Output> Invert(const Request& request, FaceSteps& steps) {
   if (request.has_encoder()) *invert.mutable_encoder() = request.encoder();
   invert.set_aligned(request.aligned());
   if (request.has_inversion_steps()) invert.set_steps(request.inversion_steps());
-  if (request.skip_faceless()) invert.set_no_face(v1::NO_FACE_SKIP);
+  if (!request.aligned() || request.align() == v1::ALIGNMENT_UNSPECIFIED) {
+    invert.set_no_face(request.no_face());
+    invert.set_several_faces(request.several_faces());
+  }
   invert.set_reconstructions(0);
   return steps.Run(invert, "invert");
+}
+
+// Latents without ids get the numbers that their images have.
+void GiveIds(const v1::StimulusSet& drawn, v1::Input& latents) {
+  v1::Dimension& faces = *latents.mutable_value()->mutable_array()->mutable_dimensions(0);
+  if (faces.size() == drawn.ids_size()) *faces.mutable_labels() = drawn.ids();
 }
 
 // Fills in the features and the latents. With `shuffled`, the latents have their value.
@@ -110,7 +141,7 @@ absl::Status MakePairs(const Request& request, v1::EmbedRequest embed, FaceSteps
     *fit.mutable_latents() = InputFrom(latents, "latents");
     if (request.shuffled()) *fit.mutable_latents()->mutable_value() = latents.data();
   }
-  if (request.skip_faceless()) fit.set_common_stimuli(true);
+  if (Skips(request)) fit.set_common_stimuli(true);
   if (request.has_features()) {
     *fit.mutable_features() = request.features();
     return absl::OkStatus();
@@ -120,8 +151,9 @@ absl::Status MakePairs(const Request& request, v1::EmbedRequest embed, FaceSteps
     ASSIGN_OR_RETURN(const v1::Output drawn,
                      steps.Synthesise(request.generator(), fit.latents(), side));
     images = InputFrom(drawn, "sampled faces");
+    if (request.has_latents()) GiveIds(drawn.data().stimulus_set(), *fit.mutable_latents());
   }
-  ASSIGN_OR_RETURN(const v1::Output features, request.has_stimuli() && !request.skip_faceless()
+  ASSIGN_OR_RETURN(const v1::Output features, request.has_stimuli() && !Skips(request)
                                                   ? steps.Embed(embed, images)
                                                   : steps.EmbedSynthetic(embed, images));
   *fit.mutable_features() = InputFrom(features, "features");
@@ -154,6 +186,10 @@ absl::StatusOr<v1::Result> TrainMapper(const Request& request, Context& context)
   *embed.mutable_model() = request.model();
   if (!request.layer().empty()) embed.add_layers(request.layer());
   if (!request.untrained()) embed.clear_seed();  // Another seed can then reuse the features.
+  if (request.align() == v1::ALIGNMENT_UNSPECIFIED) {
+    embed.clear_no_face();
+    embed.clear_several_faces();
+  }
   v1::FitMapperRequest fit;
   RETURN_IF_ERROR(CopyOptions(request, fit));
   ASSIGN_OR_RETURN(*fit.mutable_identity_column(), IdentityColumn(request));
@@ -163,6 +199,11 @@ absl::StatusOr<v1::Result> TrainMapper(const Request& request, Context& context)
 
   v1::Result result;
   FaceSteps steps(context, result);
+  if (request.identity_column().empty() && !fit.identity_column().empty()) {
+    steps.Note(absl::StrCat("Each value of ", Quoted(fit.identity_column()),
+                            " was taken for one person. If it is not, set ",
+                            Option("identity_column"), " to another attribute, or to none."));
+  }
   RETURN_IF_ERROR(MakePairs(request, std::move(embed), steps, fit));
   if (request.shuffled()) {
     RETURN_IF_ERROR(

@@ -144,6 +144,13 @@ absl::StatusOr<Section> DrawSection(const Step& step, const v1::Result& result, 
   return section;
 }
 
+// Synthetic images have to be seen, whatever a later step makes of them.
+bool HasContactSheet(const v1::Result& result) {
+  return std::ranges::any_of(result.outputs(), [](const v1::Output& output) {
+    return output.figure().has_contact_sheet();
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Section>> DrawSections(const Plan& plan,
@@ -156,7 +163,7 @@ absl::StatusOr<std::vector<Section>> DrawSections(const Plan& plan,
   FileNames paths;
   std::vector<Section> sections;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    if (read[i] && results[i].finding().empty()) continue;
+    if (read[i] && results[i].finding().empty() && !HasContactSheet(results[i])) continue;
     ASSIGN_OR_RETURN(sections.emplace_back(),
                      DrawSection(plan.steps[i], results[i], paths, context));
     sections.back().final = !read[i];
