@@ -125,6 +125,15 @@ absl::StatusOr<bool> Catalog::IsTable(std::string_view digest) {
   return summary && summary->starts_with("table ");
 }
 
+absl::StatusOr<std::vector<std::string>> Catalog::DigestsOfModels() {
+  std::vector<std::string> digests;
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT digest FROM data WHERE project = ?1 AND summary LIKE 'model from %' ORDER BY "
+      "NOT EXISTS (SELECT 1 FROM items i WHERE i.project = ?1 AND i.digest = data.digest), digest",
+      {project_}, [&](const Row& row) { digests.emplace_back(row.Bytes(0)); }));
+  return digests;
+}
+
 absl::StatusOr<bool> Catalog::Touch(std::string_view digest) {
   ASSIGN_OR_RETURN(const int64_t used,
                    database_.Number("SELECT use_time FROM data WHERE project = ? AND digest = ?",

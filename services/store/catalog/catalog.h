@@ -34,6 +34,8 @@ class Catalog {
   absl::Status PassData(std::string_view digest, google::protobuf::Message& message, int field);
   // False if it is of another kind, or is not there.
   absl::StatusOr<bool> IsTable(std::string_view digest);
+  // Of all models, with the named ones first.
+  absl::StatusOr<std::vector<std::string>> DigestsOfModels();
   // Records, to the minute, a use that puts off the data's eviction. False if it is not there.
   absl::StatusOr<bool> Touch(std::string_view digest);
 

@@ -3,8 +3,9 @@
 #include "common/data/kinds.h"
 #include "common/data/labelled_stimuli.h"
 #include "common/errors/wording.h"
-#include "common/models/by_fingerprint.h"
 #include "common/jobs/rehearsal.h"
+#include "common/models/awaited_weights.h"
+#include "common/models/by_fingerprint.h"
 #include "common/models/families.h"
 #include "common/models/origin.h"
 #include "services/store/hub/hub.h"
@@ -35,22 +36,19 @@ absl::StatusOr<bool> UseStoredTable(Catalog& catalog, v1::Content content, v1::I
   return is_table ? catalog.Touch(input.digest()) : false;
 }
 
-// Earlier versions count, since a mapper's generator may have been replaced under its name.
+// Earlier versions and unnamed models count: a mapper's generator may have been replaced under its
+// name, or have been given as a file.
 absl::Status ResolveFingerprint(Catalog& catalog, std::string_view fingerprint, v1::Input& input) {
-  v1::ListItemsRequest request;
-  request.set_all_versions(true);
-  do {
-    ASSIGN_OR_RETURN(const v1::ListItemsResponse page, catalog.List(request, "models"));
-    for (const v1::Item& item : page.items()) {
-      const absl::StatusOr<v1::Data> data = catalog.GetData(item.digest());
-      if (!data.ok() || Fingerprint(data->model()) != fingerprint) continue;
-      ASSIGN_OR_RETURN(const ItemName name, ParseItemName(catalog.project(), item.name()));
-      if (input.label().empty()) input.set_label(name.name);
-      input.set_digest(item.digest());
-      return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> digests, catalog.DigestsOfModels());
+  for (const std::string& digest : digests) {
+    const absl::StatusOr<v1::Data> data = catalog.GetData(digest);
+    if (!data.ok() || AwaitsWeights(data->model()) || Fingerprint(data->model()) != fingerprint) {
+      continue;
     }
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+    if (input.label().empty()) input.set_label(data->model().source());
+    input.set_digest(digest);
+    return absl::OkStatus();
+  }
   return absl::NotFoundError("No stored model has the fingerprint " + Quoted(fingerprint) + ".");
 }
 

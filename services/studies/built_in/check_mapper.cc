@@ -53,7 +53,8 @@ class Check {
   absl::Status Prepare() {
     RETURN_IF_ERROR(request_.has_stimuli()
                         ? RefuseFields(request_, {"samples"}, "is for a check without photos.")
-                        : RefuseFields(request_, {"group_by", "no_face", "several_faces"}, "is for a check with photos."));
+                        : RefuseFields(request_, {"group_by", "no_face", "several_faces"},
+                                       "is for a check with photos."));
     if (!request_.has_judge()) {
       RETURN_IF_ERROR(RefuseFields(request_, {"judge_layer", "judge_align"}, "needs a judge."));
     }

@@ -43,9 +43,11 @@ void AddRetrieval(const CheckedFaces& faces, v1::Result& result) {
   }
   TableBuilder<Row> table(result, "", "Retrieval of the originals", rows);
   table.Texts("network", kNetwork, &Row::network);
-  table.Texts("measure", "The share of originals that came first or in the top five, their median rank, or the "
-              "share of the other originals that were farther",
-              &Row::measure);
+  table.Texts(
+      "measure",
+      "The share of originals that came first or in the top five, their median rank, or the "
+      "share of the other originals that were farther",
+      &Row::measure);
   table.Numbers("value", "That share or rank", [](const Row& row) { return row.score.value; });
   table.Numbers("chance", "What guessing would give",
                 [](const Row& row) { return row.score.chance; });
@@ -144,8 +146,8 @@ void ReportCheck(const v1::CheckMapperRequest& request, const CheckedFaces& face
   std::string finding = Verdict(faces.judgements[0].retrieval, !seen.empty());
   if (!seen.empty()) {
     absl::StrAppend(&finding, " The mapper saw ", seen.size(),
-                    " of these in training, by their ids or identities: ",
-                    QuotedList(seen, 5), ".");
+                    " of these in training, by their ids or identities: ", QuotedList(seen, 5),
+                    ".");
   }
   for (const Judgement& each : faces.judgements) finding += Figures(request, each);
   result.set_finding(finding);

@@ -83,7 +83,8 @@ absl::StatusOr<v1::Result> FitInStages(v1::FitMapperRequest fit, std::string_vie
 
   fit.set_until_step(0);
   ASSIGN_OR_RETURN(const v1::Result start, RunStep(fit, "start", context));
-  ASSIGN_OR_RETURN(std::optional<v1::Result> stage, Resumed(fit, start, "models/" + checkpoint, context));
+  ASSIGN_OR_RETURN(std::optional<v1::Result> stage,
+                   Resumed(fit, start, "models/" + checkpoint, context));
   fit.set_name(checkpoint);
   int step = 0;
   if (stage) {

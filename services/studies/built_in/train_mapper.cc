@@ -93,11 +93,11 @@ absl::StatusOr<std::string> IdentityColumn(const Request& request) {
     const std::vector<std::string> values = TextsOf(**column);
     const size_t people = std::set(values.begin(), values.end()).size();
     if (people >= kFewestIdentities) return (*column)->name();
-    return AtField("identity_column",
-                   BadInput("The attribute ", Quoted((*column)->name()), " has ",
-                            Counted(people, "value"), ", which is too few for it to name each ",
-                            "face's identity. Set ", Option("identity_column"),
-                            " to the attribute that does, or to none."));
+    return AtField(
+        "identity_column",
+        BadInput("The attribute ", Quoted((*column)->name()), " has ", Counted(people, "value"),
+                 ", which is too few for it to name each ", "face's identity. Set ",
+                 Option("identity_column"), " to the attribute that does, or to none."));
   }
   return "";
 }
