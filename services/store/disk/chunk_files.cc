@@ -163,11 +163,15 @@ void ChunkFiles::RememberSound(const std::string& path, int64_t changed) {
   sound_[path] = changed;
 }
 
-ChunkLease::~ChunkLease() {
+ChunkLease::~ChunkLease() { Release(); }
+
+void ChunkLease::Release() {
   Discard();
+  const std::lock_guard own_lock(mutex_);
   if (held_.empty()) return;
   const std::lock_guard lock(shelf_.mutex);
   for (const std::string& digest : held_) shelf_.held.erase(shelf_.held.find(digest));
+  held_.clear();
 }
 
 absl::StatusOr<v1::Chunk> ChunkLease::Put(std::string_view bytes) {

@@ -111,6 +111,8 @@ class ChunkLease : public ChunkStore {
   // Makes the staged chunks durable. A row may mention them only after this.
   absl::Status Publish();
   void Discard();
+  // Also lets go of those that it holds.
+  void Release();
 
  private:
   struct Staged {

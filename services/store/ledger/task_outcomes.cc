@@ -95,6 +95,7 @@ absl::Status RunningTask::CommitResult(v1::Result& result, const v1::Outcome& ou
   };
   RETURN_IF_ERROR(WithRoom(storage_, id_.job.project, [&] { return storage_.Transact(record); }));
   if (const v1::FitMapperRequest* stage = AsStageOfTraining(*request_, row_.parent != 0)) {
+    lease_.Release();
     // If this fails, it stays as an earlier version.
     Collection(storage_)
         .RemoveCheckpoint(id_.job.project, stage->name(), stage->resume().digest())
