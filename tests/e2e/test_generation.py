@@ -85,7 +85,9 @@ def test_latents_of_any_space_become_a_folder_of_marked_images(studio):
         ("z", z[:3], to_w(z[:3]), ["--space", "z"]),
     ]:
         np.save(studio.folder / f"{name}.npy", given)
-        generate(studio, "--generator", "painter", "--latents", f"{name}.npy", "--out", name, *flags)
+        generate(
+            studio, "--generator", "painter", "--latents", f"{name}.npy", "--out", name, *flags
+        )
         assert_drawn(studio, name, "123", meant)
 
 
@@ -105,7 +107,9 @@ def test_identity_is_drawn_from_its_mean_latent_and_a_morph_from_the_line_betwee
     generate(studio, *grouped, "--morph", "ed,bo", "--frames", 4, "--out", "morph")
     frames = [f"frame{n}" for n in range(1, 5)]
     assert_drawn(studio, "morph", frames, np.linspace(means[4], means[1], 4))
-    assert 'Did you mean "ann"?' in studio.refusal("faces", "generate", *grouped, "--morph", "an,bo")
+    assert 'Did you mean "ann"?' in studio.refusal(
+        "faces", "generate", *grouped, "--morph", "an,bo"
+    )
 
 
 def test_saved_features_keep_their_origin_and_another_is_refused(studio):

@@ -99,9 +99,7 @@ def test_each_identity_must_retrieve_the_mean_of_its_photos(studio):
         studio.cli("faces", "check", "people", "--mapper", "m", *flags).stdout.split()
     )
     generated = flat(studio.read(f"people.generated/{it}.png" for it in people))
-    means = [
-        flat(studio.read(f"people/{it}/{n}.png" for n in (1, 2, 3))).mean(0) for it in people
-    ]
+    means = [flat(studio.read(f"people/{it}/{n}.png" for n in (1, 2, 3))).mean(0) for it in people]
     distances = cdist(generated, means, "cosine")
     expected = (distances <= distances.diagonal()[:, None]).sum(1)
     ranks = {row["stimulus"]: row["rank"] for row in read_csv(studio.folder / "people.ranks.csv")}

@@ -60,7 +60,7 @@ def test_cancelled_training_goes_on_from_its_checkpoint(studio, unbroken):
     assert studio.versions("m.checkpoint") == [STAGES + 1]
 
 
-def test_training_that_sleeps_between_stages_takes_the_room_of_a_few(tmp_path, unbroken):
+def test_training_that_sleeps_between_stages_takes_the_room_of_one(tmp_path, unbroken):
     def stored_bytes():
         return sum(path.stat().st_size for path in server.home.glob("chunks/*/*"))
 
@@ -70,8 +70,8 @@ def test_training_that_sleeps_between_stages_takes_the_room_of_a_few(tmp_path, u
         before = stored_bytes()
         assert digests(studio.train(checkpoint_every=100, **LONG)) == unbroken
         files = studio.client.call("GetItem", name="m.checkpoint").data.model.files
-        one = sum(chunk.size for file in files if "optimizer" in file.path for chunk in file.chunks)
-        assert stored_bytes() - before < 6 * one
+        one = sum(chunk.size for file in files for chunk in file.chunks)
+        assert stored_bytes() - before < 2 * one
 
 
 def test_same_training_asked_for_twice_at_once_ends_well_twice(studio, unbroken):
