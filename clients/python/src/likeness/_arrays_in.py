@@ -1,8 +1,9 @@
-"""DataArrays and data frames as the server's Arrays. Whatever has labels is placed by them."""
+"""DataArrays as the server's Arrays. Whatever has labels is placed by them."""
 
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,14 +11,15 @@ from numpy.typing import NDArray
 
 from likeness._api import Message, api
 from likeness._arrays_out import PAIR, SQUARE, stimuli_for_pairs, to_square
-from likeness._columns import add_column, only_counts, stimulus_ids, text_of
+from likeness._columns import add_column, stimulus_ids, text_of
 from likeness._errors import BadInputError
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
 
 _TIMES = ("time", "train", "test")
+_PER_SECOND = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
+_SCALED_UNIT = re.compile(r"[munpfµμ][VT](/c?m)?|(milli|micro|nano|pico|femto).*")
 _ORDERS = {
     "epochs": ("trial", "channel", "time"),
     "recording": ("channel", "time"),
@@ -42,7 +44,12 @@ def as_floats(values: Any) -> NDArray[Any]:
 
 def _fill_timing(timing: Message, coordinate: xr.DataArray) -> None:
     times = coordinate.to_numpy()
-    times = times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times.astype(float)
+    if times.dtype.kind == "m":
+        times = times / np.timedelta64(1, "s")
+    elif (unit := coordinate.attrs.get("units", "s")) in _PER_SECOND:
+        times = times.astype(float) / _PER_SECOND[unit]
+    else:
+        raise BadInputError(f'Its coordinate "{coordinate.name}" is in "{unit}". Give s or ms.')
     timing.start = times[0]
     if len(times) == 1:
         timing.rate = coordinate.attrs.get("rate", 0)
@@ -70,7 +77,7 @@ def _dimension(array: xr.DataArray, axis: Any, name: str) -> Message:
     return dimension
 
 
-def _column_order(rows: list[str], columns: list[str]) -> list[int] | None:
+def column_order(rows: list[str], columns: list[str]) -> list[int] | None:
     """Where each row's stimulus stands among the columns. None if they are other stimuli."""
     if sorted(rows) != sorted(columns):
         return None
@@ -78,12 +85,12 @@ def _column_order(rows: list[str], columns: list[str]) -> list[int] | None:
     return [places[stimulus] for stimulus in rows]
 
 
-def _square(elements: NDArray[Any], order: list[int] | None) -> NDArray[Any]:
+def reordered(elements: NDArray[Any], order: list[int] | None) -> NDArray[Any]:
     is_in_order = order is None or order == sorted(order)
     return as_floats(elements if is_in_order else np.take(elements, order or [], axis=-1))
 
 
-def _pair_dimension(rows: Message) -> Message:
+def pair_dimension(rows: Message) -> Message:
     rows.name, rows.size = PAIR, rows.size * (rows.size - 1) // 2
     return rows
 
@@ -102,7 +109,7 @@ def _from_pairs(array: xr.DataArray) -> Labelled:
                 "the pairs in the order of SciPy's pdist."
             )
         rows = api.new("Dimension", size=count)
-        return Labelled(to_square(pairs), [*leading, _pair_dimension(rows)])
+        return Labelled(to_square(pairs), [*leading, pair_dimension(rows)])
     both = np.concatenate([np.asarray(array[name], object) for name in SQUARE])
     codes, ids = pd.factorize(both, use_na_sentinel=False)
     first, second = codes.reshape(2, -1)
@@ -113,12 +120,14 @@ def _from_pairs(array: xr.DataArray) -> Labelled:
     square[..., second, first] = pairs
     square[..., first, second] = pairs
     rows = api.new("Dimension", size=len(ids), labels=stimulus_ids(ids))
-    return Labelled(square, [*leading, _pair_dimension(rows)])
+    return Labelled(square, [*leading, pair_dimension(rows)])
 
 
 def _from_squares(array: xr.DataArray) -> Labelled:
     if set(SQUARE) <= set(array.dims):
         array = array.transpose(..., *SQUARE)
+    elif "participant" in array.dims:
+        array = array.transpose("participant", ...)
     if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
         raise BadInputError(
             f'RDMs need a dimension "pair", or the stimuli along their last two dimensions. It has '
@@ -130,12 +139,12 @@ def _from_squares(array: xr.DataArray) -> Labelled:
     )
     order = None
     if rows.labels and columns.labels:
-        order = _column_order(rows.labels[:], columns.labels[:])
+        order = column_order(rows.labels[:], columns.labels[:])
         if order is None:
             odd = sorted(set(rows.labels) ^ set(columns.labels))[:5]
             raise BadInputError(f"Its rows and columns must be the same stimuli. See {odd}.")
     stimuli = rows if rows.labels or not columns.labels else columns
-    return Labelled(_square(array.to_numpy(), order), [*leading, _pair_dimension(stimuli)])
+    return Labelled(reordered(array.to_numpy(), order), [*leading, pair_dimension(stimuli)])
 
 
 def _arranged(array: xr.DataArray, content: str) -> tuple[xr.DataArray, list[str]]:
@@ -144,6 +153,9 @@ def _arranged(array: xr.DataArray, content: str) -> tuple[xr.DataArray, list[str
         order: list[Any] = [name for name in _ORDERS[content] if name in (..., *array.dims)]
         array = array.transpose(*order if ... in order else [..., *order])
         return array, [str(name) for name in array.dims]
+    is_selected = "stimulus" in array.coords and array["stimulus"].ndim == 0
+    if is_selected or set(array.dims) <= {"row", "unit"}:
+        array = array.expand_dims("stimulus")
     if array.ndim == 1:
         array = array.expand_dims("unit", 1)
     wanted = ["stimulus", "unit"]
@@ -157,6 +169,13 @@ def _arranged(array: xr.DataArray, content: str) -> tuple[xr.DataArray, list[str
 def from_data_array(array: xr.DataArray, content: str) -> Labelled:
     if array.ndim == 0:
         raise BadInputError("It holds one number, not an array.")
+    if len(set(array.dims)) < array.ndim:
+        raise BadInputError(
+            f"Its dimensions {array.dims} must have distinct names, such as {SQUARE}."
+        )
+    unit = str(array.attrs.get("units"))
+    if content in ("epochs", "recording") and _SCALED_UNIT.fullmatch(unit):
+        raise BadInputError(f'Its units are "{unit}". Give it in volts or teslas.')
     if content == "rdms":
         return _from_pairs(array) if PAIR in array.dims else _from_squares(array)
     array, names = _arranged(array, content)
@@ -169,31 +188,3 @@ def from_data_array(array: xr.DataArray, content: str) -> Labelled:
     if origin and names[-1] == "unit":
         dimensions[-1].origin.CopyFrom(api.new("Origin", **origin))
     return Labelled(as_floats(array), dimensions)
-
-
-def from_frame(frame: pd.DataFrame, content: str) -> Labelled | None:
-    """For a square RDM, or features that are all floats. The server has to read any other."""
-    kinds = {dtype.kind for dtype in set(frame.dtypes)}
-    if frame.index.nlevels > 1 or frame.columns.nlevels > 1 or not kinds <= set("fiub"):
-        return None
-    if content not in ("rdms", "features", "latents") or not frame.index.is_unique:
-        return None
-    if content != "rdms" and kinds != {"f"}:
-        return None
-    ids = [] if only_counts(frame.index) else stimulus_ids(frame.index)
-    rows = api.new("Dimension", name="stimulus", size=len(frame), labels=ids)
-    if content == "rdms":
-        order = _column_order(stimulus_ids(frame.index), stimulus_ids(frame.columns))
-        if order is None:
-            return None
-        return Labelled(_square(numbers_of(frame), order), [_pair_dimension(rows)])
-    units = api.new("Dimension", name="unit", size=frame.shape[1])
-    if not only_counts(frame.columns):
-        units.labels.extend(map(text_of, frame.columns))
-    return Labelled(as_floats(numbers_of(frame)), [rows, units])
-
-
-def numbers_of(frame: pd.DataFrame) -> NDArray[Any]:
-    values = frame.to_numpy()
-    # As of nullable columns.
-    return frame.to_numpy(float, na_value=np.nan) if values.dtype == object else values

@@ -12,6 +12,7 @@ from likeness import _wire
 from likeness._api import Message, api
 from likeness._columns import values_of
 from likeness._connection import Channel, Connection
+from likeness._errors import LikenessError
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,6 +39,8 @@ def read_elements(connection: Connection, array: Message, digest: str) -> NDArra
                 raw[done : done + content.size] = content
                 done += content.size
                 progress.show("Downloading", done, raw.size)
+        if done != raw.size:
+            raise LikenessError(f"The server sent {done} of the array's {raw.size} bytes.")
 
     connection.retry(receive)
     return elements

@@ -78,7 +78,8 @@ class Client(Commands[Result]):
 
     def _job(self, command: str, arguments: dict[str, object]) -> Result:
         request, notes = prepare(self._connection, command, arguments)
-        return deliver(self._connection, run_job(self._connection, command, request), notes)
+        result = run_job(self._connection, command, request)
+        return deliver(self._connection, command, result, notes)
 
     def ls(self, *, versions: bool = False) -> pd.DataFrame:
         """Lists the stored names, each with its latest version or with all."""

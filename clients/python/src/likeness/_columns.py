@@ -44,10 +44,17 @@ def stimulus_ids(labels: Iterable[object]) -> list[str]:
     return ids
 
 
+def are_image_names(labels: Iterable[object]) -> bool:
+    return all(isinstance(each, str) and _IMAGE_ENDING.search(each) for each in labels)
+
+
+def numbers_rows(index: pd.Index[Any]) -> bool:
+    """True of the index that pandas makes unasked, and of what is left of it after a filter."""
+    return index.name is None and index.dtype.kind in "iu"
+
+
 def only_counts(index: pd.Index[Any]) -> bool:
-    """True of the index that pandas makes unasked."""
-    is_plain = index.name is None and index.dtype.kind in "iu"
-    return is_plain and np.array_equal(index, np.arange(len(index)))
+    return numbers_rows(index) and np.array_equal(index, np.arange(len(index)))
 
 
 def add_column(columns: Message, name: object, values: Any) -> None:
@@ -75,7 +82,7 @@ def fill_table(table: Message, frame: pd.DataFrame) -> None:
     table.SetInParent()
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        if name is None and values.dtype.kind not in "iu":
+        if name is None and not numbers_rows(values):
             add_column(table.columns, "index" if "id" in frame.columns else "id", values)
         elif name is not None and name not in frame.columns:
             add_column(table.columns, name, values)

@@ -7,8 +7,9 @@ import uuid
 from collections.abc import Sequence
 
 from likeness._api import Message, api
+from likeness._columns import text_of
 from likeness._connection import Connection
-from likeness._errors import UnavailableError, from_status, warn
+from likeness._errors import BadInputError, UnavailableError, from_status, warn
 from likeness._results import Result
 
 # How often progress moves. A long job's client troubles the server less.
@@ -70,10 +71,23 @@ def _cancel_if_reachable(connection: Connection, name: str) -> None:
         warn(f'The job could not be cancelled. Try again with job("{name}").cancel().')
 
 
-def deliver(connection: Connection, result: Message, earlier_notes: Sequence[str]) -> Result:
+def _raise_mistakes(check: Result) -> None:
+    """A script that checks a study must not go on as if it were sound."""
+    rows = check.table.fillna("").query("status == 'mistake'").to_dict("records")
+    lines = [f"Line {text_of(row['line'])}: {row['message']}" for row in rows]
+    if lines:
+        raise BadInputError("\n".join(["The study has mistakes.", *lines]), "study")
+
+
+def deliver(
+    connection: Connection, command: str, result: Message, earlier_notes: Sequence[str]
+) -> Result:
     for note in result.notes:
         warn(note)
-    return Result(connection, result, earlier_notes)
+    delivered = Result(connection, result, earlier_notes)
+    if command == "run" and result.outputs[0].data.HasField("table"):
+        _raise_mistakes(delivered)
+    return delivered
 
 
 class Job:
@@ -101,7 +115,8 @@ class Job:
 
     def wait(self) -> Result:
         """Returns the result, or raises the job's error. Ctrl-C ends only the waiting."""
-        return deliver(self._connection, await_job(self._connection, self._operation), self._notes)
+        result = await_job(self._connection, self._operation)
+        return deliver(self._connection, self.command, result, self._notes)
 
     def cancel(self) -> None:
         """Does nothing to a job that has ended."""

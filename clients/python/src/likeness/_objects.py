@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import io
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,25 +11,16 @@ import numpy as np
 from google.protobuf import json_format
 from numpy.typing import NDArray
 
-from likeness import _peers
+from likeness import _frames, _peers
 from likeness._api import Message, api
-from likeness._arrays_in import Labelled, from_data_array, from_frame, numbers_of
-from likeness._columns import fill_table, only_counts, stimulus_ids, text_of
+from likeness._arguments import is_a, is_list
+from likeness._arrays_in import Labelled, from_data_array
+from likeness._columns import fill_table, numbers_rows, only_counts, stimulus_ids, text_of
 from likeness._errors import BadInputError
 from likeness._upload import Blob
 
 TABLES = ("table", "arrangements")
-
-
-def is_a(value: object, module: str, *names: str) -> bool:
-    """Imports nothing: there can be no object of a module that has not been loaded."""
-    loaded = sys.modules.get(module)
-    return any(isinstance(value, getattr(loaded, name, ())) for name in names)
-
-
-def own_name(value: Any) -> str:
-    is_named = is_a(value, "pandas", "Series") or is_a(value, "xarray", "DataArray")
-    return text_of(value.name) if is_named else ""
+_NUMBER = int | float | np.integer | np.floating | None
 
 
 def _frame(value: Any, content: str) -> Any:
@@ -41,21 +31,17 @@ def _frame(value: Any, content: str) -> Any:
         else:
             value = value.to_dataframe(value.name or "value")
     if is_a(value, "pandas", "Series"):
-        unnamed = {"stimuli": "text", "table": "column1"}.get(content, 0)
+        unnamed = "column1" if content == "table" else 0
         return value.to_frame(unnamed if value.name is None else value.name)
     return value if is_a(value, "pandas", "DataFrame") else None
 
 
 def _fill_stimuli(stimuli: Message, value: Any) -> bool:
     """From ids or texts in their order, or from a mapping of id to text."""
-    if is_a(value, "pandas", "Series") and not only_counts(value.index):
-        ids, texts = list(value.index), list(value)
-    elif isinstance(value, Mapping):
-        ids, texts = list(value), list(value.values())
-    elif is_a(value, "pandas", "DataFrame"):
+    if is_a(value, "pandas", "DataFrame"):
         return False
-    else:
-        ids = texts = np.atleast_1d(np.asarray(value, object)).tolist()
+    ids = list(value) if isinstance(value, Mapping) or is_list(value) else [value]
+    texts = list(value.values()) if isinstance(value, Mapping) else ids
     if not all(isinstance(each, str | int | float | np.generic) for each in texts):
         raise BadInputError(
             "Give a folder, a data frame, a list of ids, texts or files, or a dict of id to text."
@@ -80,6 +66,8 @@ def fill_value(data: Message, value: Any, content: str) -> bool:
 
 def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     """The value with its labels, if nothing about them is left for the server to find out."""
+    if type(value).__module__.startswith("mne."):
+        _peers.check_mne_fits(value, content)
     if content in (*TABLES, "stimuli", "model"):
         return None
     if is_a(value, "xarray", "DataArray"):
@@ -89,7 +77,7 @@ def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     frame = _frame(value, content)
     if frame is None or (only_counts(frame.index) and only_counts(frame.columns)):
         return None
-    return from_frame(frame, content)
+    return _frames.from_frame(frame, content)
 
 
 def bytes_of(elements: NDArray[Any]) -> memoryview:
@@ -122,16 +110,11 @@ def _bare_array(value: Any) -> NDArray[Any]:
         raise BadInputError(f"It is no array: {error}") from None
     if array.ndim == 0:
         raise BadInputError(f"A value of the type {type(value).__name__} cannot be used as data.")
+    if array.dtype.kind == "O" and all(isinstance(each, _NUMBER) for each in array.flat):
+        return array.astype(float)
     if array.dtype.kind in "OT":
         return np.array([text_of(each) for each in array.flat]).reshape(array.shape)
     return array
-
-
-def _csv_file(frame: Any) -> memoryview:
-    # Single precision would be written with too few digits to read back the same.
-    doubles = {name: float for name, dtype in frame.dtypes.items() if dtype == np.float32}
-    text = frame.astype(doubles).to_csv(index=not only_counts(frame.index), lineterminator="\n")
-    return memoryview(text.encode())
 
 
 def plain_files(value: Any, content: str, stem: str) -> list[Blob]:
@@ -152,7 +135,14 @@ def plain_files(value: Any, content: str, stem: str) -> list[Blob]:
     frame = _frame(value, content)
     if frame is None:
         return [Blob(f"{stem}.npy", npy_file(_bare_array(value)))]
-    is_bare = only_counts(frame.index) and (only_counts(frame.columns) or value.ndim == 1)
+    is_bare = only_counts(frame.index) and only_counts(frame.columns)
+    if value.ndim == 1 and numbers_rows(frame.index):
+        if content == "rdms" and not only_counts(frame.index):
+            raise BadInputError(
+                "Its index shows that pairs were dropped or moved. Give all pairs in the order of "
+                "SciPy's pdist, with NaN where missing, or index them by their two stimuli."
+            )
+        is_bare = only_counts(frame.index)
     if is_bare and content not in TABLES and all(each.kind in "fiub" for each in set(frame.dtypes)):
-        return [Blob(f"{stem}.npy", npy_file(numbers_of(frame).reshape(value.shape)))]
-    return [Blob(f"{stem}.csv", [_csv_file(frame)])]
+        return [Blob(f"{stem}.npy", npy_file(_frames.numbers_of(frame).reshape(value.shape)))]
+    return [Blob(f"{stem}.csv", [_frames.csv_file(frame, content)])]

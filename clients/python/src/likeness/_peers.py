@@ -11,12 +11,23 @@ from typing import Any
 import numpy as np
 
 from likeness._api import api
+from likeness._arguments import is_a
 from likeness._arrays_in import Labelled, as_floats
 from likeness._columns import add_column, text_of
 from likeness._errors import BadInputError
 from likeness._upload import Blob
 
 _FIFF_UNITS = {107: "V", 112: "T", 201: "T/m"}
+
+
+def check_mne_fits(value: object, content: str) -> None:
+    """NumPy would make an array of many of MNE's objects, with axes that mean something else."""
+    is_epochs, is_raw = is_a(value, "mne.epochs", "BaseEpochs"), is_a(value, "mne.io", "BaseRaw")
+    if content != ("epochs" if is_epochs else "recording" if is_raw else ""):
+        raise BadInputError(
+            f"MNE's {type(value).__name__} cannot be used as {content}. Epochs go where an "
+            "argument takes epochs, and Raw where it takes recordings. Give all else as arrays."
+        )
 
 
 def from_epochs(epochs: Any, participant: str) -> Labelled:

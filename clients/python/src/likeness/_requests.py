@@ -8,7 +8,11 @@ from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from likeness._api import Field, Message, api
+from likeness._arguments import is_a
+from likeness._columns import text_of
 from likeness._connection import Connection
 from likeness._errors import BadInputError
 from likeness._files import list_files, no_such_file
@@ -22,9 +26,11 @@ def _plain_value(field: Field, value: object) -> object:
         if (word := str(value).lower().replace("_", "-")) not in choices:
             raise ValueError(f"{value!r} is none of {', '.join(map(repr, choices))}.")
         return choices[word]
+    if isinstance(value, np.generic):
+        value = value.item()
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     # Such as a condition's code, or a column's number.
-    return str(value) if is_number and field.type == field.TYPE_STRING else value
+    return text_of(value) if is_number and field.type == field.TYPE_STRING else value
 
 
 def _set_plain(request: Message, field: Field, value: Any) -> None:
@@ -50,11 +56,21 @@ def _add_study(connection: Connection, request: Message, given: Any, uploads: Up
     except UnicodeDecodeError:
         raise BadInputError(f"{study} is not UTF-8 text. Save it as such.") from None
     request.file_name = study.name
-    needs = connection.call("CheckStudy", study=request.study, file_name=study.name)
+    needs = connection.call(
+        "CheckStudy", study=request.study, file_name=study.name, despite_mistakes=request.check
+    )
     for word in needs.paths:
         # Any other word is a stored name or a model's id.
         if word and os.path.lexists(path := os.path.abspath(study.parent / word)):
             uploads.add_files(request.uploads.add(path=word).files, list_files([Path(path)], True))
+
+
+def _holds_codes(stimuli: Any, attribute: object) -> bool:
+    """True of a Categorical without an order, whose numbers are no amounts."""
+    if is_a(stimuli, "pandas", "DataFrame"):
+        stimuli = stimuli.get(attribute)
+    dtype = getattr(stimuli, "dtype", None)
+    return getattr(dtype, "ordered", None) is False
 
 
 def prepare(
@@ -65,9 +81,9 @@ def prepare(
     request = api.class_of(descriptor)()
     given = {name: value for name, value in arguments.items() if value is not None}
     inputs = Inputs(connection, request)
-    if command == "run":
-        with blaming("study"):
-            _add_study(connection, request, given.pop("study", ""), inputs.uploads)
+    study = given.pop("study", "")
+    if command == "rdm" and _holds_codes(given.get("stimuli"), given.get("attribute")):
+        given.setdefault("categorical", True)
     fields = [descriptor.fields_by_name[name] for name in given]
     # How data is read may depend on the plain fields.
     for field in sorted(fields, key=lambda field: field.message_type is not None):
@@ -75,7 +91,10 @@ def prepare(
             _set_plain(request, field, given[field.name])
         elif field.message_type.name == "File":
             with blaming(field.name):
-                inputs.add_files(request, given[field.name], "data")
+                inputs.add_files(given[field.name])
         else:
             inputs.add(field, given[field.name])
+    if command == "run":
+        with blaming("study"):
+            _add_study(connection, request, study, inputs.uploads)
     return request, inputs.send()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import uuid
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from likeness._api import Message, api
 from likeness._connection import Channel, Connection
@@ -66,25 +67,40 @@ def _companion_extension(data: Message, extension: str) -> str:
     """That of the main output, unless its format cannot hold this further one."""
     kind, form = data.WhichOneof("kind"), extension.lower()
     is_hdf5 = form in (".h5", ".hdf5")
-    if kind == "model" or (data.stimulus_set.images and not form):
-        return ""
+    if kind == "file":
+        return PurePosixPath(data.file.path).suffix
+    if form.startswith(".mat"):
+        return extension
     if kind in ("table", "stimulus_set"):
         return ".csv" if is_hdf5 or form in (".npy", "") else extension
     names = [dimension.name for dimension in data.array.dimensions]
     fits = names[-1:] == ["pair"] or len(names) == 2 or (len(names) == 1 and not is_hdf5)
-    return extension if form == ".mat" or (form and fits) else ".npy"
+    return extension if form and fits else ".npy"
 
 
-def _target(output: Message, out: Path, is_folder: bool) -> tuple[Path, str]:
-    """Where the output goes, and in which format."""
-    data = output.data
-    if data.HasField("file"):
-        return _with_suffix(out, f"/{data.file.path}"), ""
-    stem, extension = (out, "") if is_folder else (out.with_suffix(""), out.suffix)
+def _becomes_folder(output: Message, out: Path) -> bool:
+    """Of further sets of images, only those that were made to be seen are copied."""
+    if not output.data.stimulus_set.images:
+        return bool(output.data.HasField("model"))
     if output.name:
-        extension = _companion_extension(data, extension)
-        out = _with_suffix(stem, f".{output.name}{extension}")
-    return out, extension[1:].lower()
+        return bool(output.figure.HasField("contact_sheet"))
+    return out.suffix.lower() not in (".csv", ".tsv", ".xlsx")
+
+
+def _target(output: Message, first: Message, out: Path) -> Path:
+    if not output.name:
+        return out
+    if _becomes_folder(first, out):
+        stem, extension = Path(os.path.abspath(out)) if out.name in ("", "..") else out, ""
+    else:
+        stem, extension = out.with_suffix(""), out.suffix
+    own = "" if _becomes_folder(output, out) else _companion_extension(output.data, extension)
+    return _with_suffix(stem, f".{output.name}{own}")
+
+
+def _export(output: Message, target: Path, is_folder: bool, part: str = "") -> tuple[Message, Path]:
+    form = "" if is_folder or output.data.HasField("file") else target.suffix[1:].lower()
+    return api.request("Export", data={"digest": output.digest}, format=form, part=part), target
 
 
 def _write(connection: Connection, exports: Sequence[tuple[Message, Path]]) -> list[Path]:
@@ -98,15 +114,15 @@ def _write(connection: Connection, exports: Sequence[tuple[Message, Path]]) -> l
 
 
 def save_all(connection: Connection, outputs: Sequence[Message], out: Path) -> list[Path]:
-    is_folder = outputs[0].data.HasField("model")
-    exports = []
-    for output in outputs:
-        target, form = _target(output, out, is_folder)
-        exports.append((api.request("Export", data={"digest": output.digest}, format=form), target))
+    is_report = all(each.data.HasField("file") for each in outputs)
+    exports = [
+        _export(each, _with_suffix(out, f"/{each.data.file.path}"), False)
+        if is_report
+        else _export(each, _target(each, outputs[0], out), _becomes_folder(each, out))
+        for each in outputs
+    ]
     return _write(connection, exports)
 
 
 def save_one(connection: Connection, output: Message, out: Path, part: str) -> list[Path]:
-    form = "" if output.data.WhichOneof("kind") in ("file", "model") else out.suffix[1:].lower()
-    request = api.request("Export", data={"digest": output.digest}, format=form, part=part)
-    return _write(connection, [(request, out)])
+    return _write(connection, [_export(output, out, output.data.HasField("model"), part)])
