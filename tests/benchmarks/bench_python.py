@@ -1,118 +1,98 @@
-"""The Python client beside the least that hand-written gRPC calls must do for the same result."""
+"""The Python client beside the time that gRPC alone takes for the same calls.
 
-import io
+The other side sends ready-made bytes, which are those of an untimed rehearsal, and decodes nothing
+but the operations. So all that the client does to its inputs and results counts against it.
+"""
+
+import itertools
 import subprocess
 import sys
-import tempfile
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
 from tests.benchmarks.harness import Row, benchmark, race
-from tests.support.server import Server
+from tests.support.server import METHODS, Client, message_class
 
 WITHIN_A_TENTH = 0.91
+LANES = 4  # As many uploads at once as the client makes.
+IDS = [f"s{index}" for index in range(1854)]
 
 
-def labelled(raw, values, dimensions):
-    """An Input. `dimensions` maps each name to its further fields."""
-    array = raw.put_array(values, list(dimensions))
-    for dimension in array["value"]["array"]["dimensions"]:
-        dimension |= dimensions[dimension["name"]]
-    return array
+def rehearse(work):
+    """The calls that work() makes, as (method, serialised request or requests)."""
+    from likeness._connection import Channel
+
+    calls, start = [], Channel._start
+
+    def recording(channel, arity, method, sent, timeout):
+        kept = sent if isinstance(sent, bytes) else list(sent)
+        if method != "WaitOperation":
+            calls.append((method, kept))
+        return start(channel, arity, method, kept if kept is sent else iter(kept), timeout)
+
+    with mock.patch.object(Channel, "_start", recording):
+        work()
+    return calls
 
 
-def features(lk, raw, rng, form):
-    import pandas as pd
+def replay(raw, calls):
+    """Returns the serialised messages of the last call, which reads an array."""
 
-    ids = [f"s{index}" for index in range(1854)]
+    def send(call):
+        method, sent = METHODS[call[0]], call[1]
+        arity = "stream_unary" if method.client_streaming else "unary_unary"
+        rpc = getattr(raw.channel, "unary_stream" if method.server_streaming else arity)
+        path = f"/{method.containing_service.full_name}/{method.name}"
+        answer = rpc(path)(iter(sent) if method.client_streaming else sent, metadata=raw.metadata)
+        if method.output_type.name == "Operation":
+            raw.wait(message_class("google.longrunning.Operation").FromString(answer))
+        return list(answer) if method.server_streaming else answer
 
-    def draw():
-        values = rng.random((1854, 4096), np.float32)
-        return values, pd.DataFrame(values, ids, copy=False) if form == "frame" else values
-
-    def by_hand(both):
-        stimuli = {"labels": ids} if form == "frame" else {}
-        given = labelled(raw, both[0], {"stimulus": stimuli, "unit": {}})
-        return raw.read_array(raw.run("ComputeRdm", features=given).outputs[0])
-
-    return draw, lambda both: lk.rdm(both[1]).array.values, by_hand
-
-
-def square_rdm(lk, raw, rng):
-    import pandas as pd
-
-    ids = [f"s{index}" for index in range(1854)]
-
-    def draw():
-        return pd.DataFrame(squareform(rng.random(1854 * 1853 // 2)), ids, ids, copy=False)
-
-    def by_hand(frame):
-        file = io.BytesIO()
-        np.save(file, frame.to_numpy())
-        files = [{"path": "x.npy", "chunks": raw.upload(file.getvalue())}]
-        stimuli = {"value": {"stimulus_set": {"ids": ids}}}
-        rdm = raw.run("Import", content="CONTENT_RDMS", files=files, stimuli=stimuli).outputs[0]
-        ranks = raw.run("Combine", operation="RDM_OPERATION_RANK", rdms=[{"digest": rdm.digest}])
-        return raw.read_array(ranks.outputs[0])
-
-    return draw, lambda frame: lk.combine("rank", frame).array.values, by_hand
+    for _, alike in itertools.groupby(calls, lambda call: call[0] == "UploadChunks" or id(call)):
+        with ThreadPoolExecutor(LANES) as lanes:
+            *_, last = lanes.map(send, alike)
+    return last
 
 
-def epochs(lk, raw, rng):
+def check(ours, peer):
+    pieces = (message_class("ReadArrayResponse").FromString(each).content for each in peer)
+    assert ours.values.tobytes() == b"".join(pieces)
+
+
+def cases(rng):
+    """What is timed, how to draw an input, and the call."""
     import mne
+    import pandas as pd
 
-    info = mne.create_info(70, 250, "eeg")
-    events = np.c_[np.arange(900) * 500, np.zeros(900, int), np.arange(900) % 3 + 1]
-    options = {"downsample": 5, "average": 5, "iterations": 10}
+    def features():
+        return rng.random((1854, 4096), np.float32)
 
-    def draw():
+    def rdm():
+        return pd.DataFrame(squareform(rng.random(1854 * 1853 // 2)), IDS, IDS)
+
+    def epochs():
+        events = np.c_[np.arange(900) * 500, np.zeros(900, int), np.arange(900) % 3 + 1]
+        info = mne.create_info(70, 250, "eeg")
         return mne.EpochsArray(rng.random((900, 70, 375)), info, events, verbose="error")
 
-    def by_hand(given):
-        conditions = {"name": "condition", "texts": list(map(str, events[:, 2]))}
-        dimensions = {"trial": {"attributes": [conditions]}, "channel": {}}
-        dimensions["time"] = {"timing": {"rate": 250}}
-        sent = labelled(raw, given.get_data(copy=False), dimensions) | {"label": "1"}
-        return raw.read_array(raw.run("Decode", epochs=[sent], **options).outputs[0])
-
-    return draw, lambda given: lk.decode(given, **options).array.values, by_hand
-
-
-def trials(lk, raw, rng):
-    import pandas as pd
-
-    ids = np.array([f"s{index}" for index in range(201)])
-    first, second = np.tile(np.triu_indices(201, 1), 50)
+    first, second = np.array(IDS)[np.tile(np.triu_indices(201, 1), 50)]
     people = np.repeat([f"p{index}" for index in range(50)], 20_100)
-    design = pd.DataFrame({"participant": people, "a": ids[first], "b": ids[second]})
+    design = pd.DataFrame({"participant": people, "a": first, "b": second})
 
-    def by_hand(frame):
-        columns = [{"name": name, "texts": frame[name].tolist()} for name in design]
-        columns.append({"name": "rating", "numbers": frame["rating"].tolist()})
-        table = {"value": {"table": {"columns": columns}}}
-        result = raw.run("Ratings", trials=[table], higher_is="HIGHER_IS_SIMILAR")
-        return raw.read_array(result.outputs[0])
-
-    def draw():
+    def trials():
         return design.assign(rating=rng.integers(1, 8, len(design)).astype(float))
 
-    return draw, lambda frame: lk.ratings(frame, "similar").array.values, by_hand
-
-
-def small_calls(lk, raw, rng):
-    def draw():
-        values = rng.random((2, 45))
-        for name, pairs in zip("ab", values, strict=True):
-            lk.import_("rdms", pairs, name=name)
-            raw.call("CreateItem", name=name, data=raw.put_array(pairs, ["pair"]))
-
-    def by_hand(_):
-        table = raw.run("Compare", rdms=[{"name": "a"}, {"name": "b"}]).outputs[0].data.table
-        return next(column.numbers for column in table.columns if column.name == "value")
-
-    return draw, lambda _: lk.compare(["a", "b"]).table["value"], by_hand
+    return [
+        ("1,854 × 4,096 in NumPy to an RDM", features, lambda lk, x: lk.rdm(x)),
+        ("the same in a DataFrame", lambda: pd.DataFrame(features(), IDS), lambda lk, x: lk.rdm(x)),
+        ("a 1,854-item RDM, checked and ranked", rdm, lambda lk, x: lk.combine("rank", x)),
+        ("189 MB of mne.Epochs, decoded", epochs, lambda lk, x: lk.decode(x, downsample=5)),
+        ("a million ratings to RDMs", trials, lambda lk, x: lk.ratings(x, "similar")),
+    ]
 
 
 def importing(statement):
@@ -121,28 +101,26 @@ def importing(statement):
 
 @benchmark
 def python_client(server, rng, rounds):
-    import xarray  # noqa: F401  (Its import is no part of a call.)
-
     import likeness
 
     warnings.simplefilter("ignore", likeness.Note)
-    lk = likeness.Client(f"unix:{server.socket}")
+    # Projects share neither chunks nor results.
+    address = f"unix:{server.socket}"
+    lk, stage = (likeness.Client(address, project=name) for name in ("client", "rehearsal"))
+    raw = Client(address, [("likeness-project", "replay")])
 
-    def check(ours, peer):
-        np.testing.assert_allclose(ours, peer, rtol=1e-12)
+    def measure(draw, call):
+        def prepared():
+            given = draw()
+            return given, rehearse(lambda: call(stage, given).array)
 
-    # Each side has a server of its own, so that neither finds the other's chunks or results.
-    with tempfile.TemporaryDirectory() as home, Server(home) as raw:
-        for work, (draw, ours, peer), target in [
-            ("1,854 × 4,096 in NumPy to an RDM", features(lk, raw, rng, "bare"), WITHIN_A_TENTH),
-            ("the same in a DataFrame", features(lk, raw, rng, "frame"), WITHIN_A_TENTH),
-            ("a 1,854-item RDM, checked and ranked", square_rdm(lk, raw, rng), WITHIN_A_TENTH),
-            ("189 MB of mne.Epochs, decoded", epochs(lk, raw, rng), WITHIN_A_TENTH),
-            ("a million ratings to RDMs", trials(lk, raw, rng), WITHIN_A_TENTH),
-            ("two small stored RDMs, compared", small_calls(lk, raw, rng), None),
-        ]:
-            seconds = race(rounds, draw, check, ours=ours, peer=peer)
-            yield Row(f"Python: {work}", seconds["ours"], "plain gRPC", seconds["peer"], target)
+        sides = {"ours": lambda it: call(lk, it[0]).array, "peer": lambda it: replay(raw, it[1])}
+        return race(rounds, prepared, check, **sides)
+
+    with lk, stage, raw.channel:
+        for work, draw, call in cases(rng):
+            times = measure(draw, call)
+            yield Row(f"Python: {work}", times["ours"], "gRPC alone", times["peer"], WITHIN_A_TENTH)
     sides = {"ours": importing("import likeness"), "peer": importing("import grpc, numpy")}
-    seconds = race(rounds, lambda: None, lambda **_: None, **sides)
-    yield Row("Python: start and import", seconds["ours"], "gRPC and NumPy", seconds["peer"], None)
+    times = race(rounds, lambda: None, lambda **_: None, **sides)
+    yield Row("Python: start and import", times["ours"], "gRPC and NumPy", times["peer"], None)

@@ -269,3 +269,31 @@ def test_a_column_becomes_a_model(lk, rng, ids):
 def test_bad_features_are_refused_with_the_cause(lk, features, message):
     with pytest.raises(likeness.BadInputError, match=message):
         lk.rdm(features)
+
+
+def test_units_that_an_array_states_are_heeded(lk, rng):
+    time = xr.DataArray([-100, 0, 100], dims="time", attrs={"units": "ms"})
+    epochs = xr.DataArray(rng.random((4, 2, 3)), {"time": time}, ("trial", "channel", "time"))
+    np.testing.assert_array_equal(lk.import_("epochs", epochs).array.time, [-0.1, 0, 0.1])
+    with pytest.raises(likeness.BadInputError, match="volts or teslas"):
+        lk.import_("epochs", epochs.assign_attrs(units="µV"))
+    with pytest.raises(likeness.BadInputError, match="sensor"):
+        lk.decode(epochs.rename(channel="sensor"), labels=[1, 2, 1, 2])
+
+
+def test_a_downloaded_result_gives_what_the_result_itself_gives(lk, rng):
+    coordinates = {"condition": ("trial", [*"cabd"] * 6), "time": np.arange(-2, 4) / 250}
+    dimensions = ("trial", "channel", "time")
+    people = [xr.DataArray(rng.normal(size=(24, 3, 6)), coordinates, dimensions) for _ in range(5)]
+    model = pd.DataFrame(squareform(rng.random(6)), [*"abcd"], [*"abcd"])
+    result = lk.decode(
+        dict(zip(["p9", "p10", "p1", "p2", "p3"], people, strict=True)), iterations=2
+    )
+    for step in (
+        lk.neural_rdms,
+        lambda rdms: lk.correlate(rdms, model),
+        lambda maps: lk.cluster_test(maps, chance=0),
+    ):
+        array, result = result.array, step(result)
+        for given in array, array.transpose():
+            xr.testing.assert_allclose(step(given).array, result.array)

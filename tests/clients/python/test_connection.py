@@ -42,7 +42,8 @@ def local(tmp_path):
 
 @pytest.fixture
 def own(fresh_server):
-    return likeness.Client(f"unix:{fresh_server.socket}")
+    with likeness.Client(f"unix:{fresh_server.socket}") as client:
+        yield client
 
 
 def test_the_local_server_is_started_whenever_it_has_gone(local, rng, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import likeness
 import numpy as np
+import pandas as pd
 import pytest
 from likeness._connection import Channel
 from scipy.io import savemat
@@ -155,3 +156,30 @@ def test_paths_that_cannot_be_read_are_named(lk, images):
         with pytest.raises(likeness.BadInputError, match=message) as caught:
             lk.embed(given, "pixels")
         assert caught.value.field == "stimuli"
+
+
+def test_paths_in_any_container_are_images_and_never_texts(lk, images, ids):
+    paths = pd.Series([f"images/{stimulus}.png" for stimulus in ids])[::-1]
+    expected = lk.embed(images, "pixels", size=4).array
+    for given in paths, paths.to_numpy(str), pd.Index(paths), images.glob("*.png"):
+        features = lk.embed(given, "pixels", size=4).array
+        np.testing.assert_array_equal(features.sel(stimulus=ids), expected)
+    for given in paths.set_axis(ids), dict(zip(ids, paths, strict=True)):
+        features = lk.embed(given, "pixels", size=4).array
+        np.testing.assert_array_equal(features.sel(stimulus=ids), expected[::-1])
+    with pytest.raises(likeness.NotFoundError, match="elsewhere/images/face12.png"):
+        lk.embed("elsewhere/" + paths, "pixels")
+    with pytest.warns(likeness.Note, match="natural order"):
+        assert lk.import_("stimuli", paths).table["id"].tolist() == ids
+
+
+def test_a_check_raises_every_mistake_of_a_study(lk, images, draw_rdm):
+    draw_rdm().to_csv("people.csv")
+    Path("s.yaml").write_text("stimuli: images\ndata: people.csv\nmodels: [pixels]\n")
+    assert "read" in set(lk.run("s.yaml", check=True).table["status"])
+    Path("s.yaml").write_text("stimuli: imagez\ndata: absent.csv\nmodels: [pixels]\n")
+    with pytest.raises(likeness.BadInputError, match="(?s)Line 1: .*imagez.*Line 2: .*absent.csv"):
+        lk.run("s.yaml", check=True)
+    Path("s.yaml").write_text("titel: x\n")
+    with pytest.raises(likeness.BadInputError, match="Line 1: .*titel"):
+        lk.run("s.yaml", check=True)

@@ -87,3 +87,50 @@ def test_a_dataset_is_features(lk, rng):
     values = rng.random((4, 6))
     dataset = rsatoolbox.data.Dataset(values, obs_descriptors={"conds": list("dcba")})
     np.testing.assert_allclose(lk.rdm(dataset).array, pdist(values[::-1], "cosine"))
+
+
+def test_lone_epochs_are_one_participant_and_no_list_of_trials(lk, epochs):
+    np.testing.assert_array_equal(lk.import_("epochs", epochs).array, epochs.get_data())
+    alone, named = (lk.decode(each, iterations=2).array for each in (epochs, {"1": epochs}))
+    xr.testing.assert_equal(alone, named)
+    assert set(lk.import_("epochs", epochs, participant="p7").array.participant.values) == {"p7"}
+
+
+def test_a_selection_of_meg_epochs_equals_its_fif_file(lk, rng):
+    kinds = ["mag", "grad", "eeg", "stim", "seeg", "misc", "resp", "csd"]
+    info = mne.create_info([f"c{i}" for i in range(8)], 600.614990234375, kinds)
+    info["bads"] = ["c1"]
+    events = np.c_[np.arange(12) * 50, np.zeros(12, int), [30, 4, 100] * 4]
+    codes = {"z/left": 4, "a/left": 100, "a/right": 30}
+    metadata = pd.DataFrame({"subject": 3, "rt": rng.random(12), "known": [True, False] * 6})
+    samples = rng.normal(0, 1e-12, (12, 8, 21))
+    whole = mne.EpochsArray(samples, info, events, -0.01, codes, metadata=metadata)
+    chosen = whole["left"][::-1].reorder_channels(info.ch_names[::-1]).decimate(2)
+    chosen.save("p1-epo.fif", fmt="double")
+    ours, theirs = (lk.import_("epochs", {"p1": it}).array for it in (chosen, "p1-epo.fif"))
+    xr.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=0)
+    assert list(ours.condition[:2]) == ["a/left", "z/left"]
+    assert list(ours.unit[-3:]) == ["V", "T/m", "T"]
+
+
+def test_mnes_other_objects_are_refused(lk, raw, epochs):
+    power = epochs.compute_tfr("morlet", [30, 40], n_cycles=1)
+    for call, given in (lk.decode, power), (lk.decode, raw), (lk.rdm, epochs.average()):
+        with pytest.raises(likeness.BadInputError, match=f"{type(given).__name__} cannot be used"):
+            call(given)
+
+
+@pytest.mark.parametrize("conditions", [["c", "a", "d", "b", "e"], [30, 10, 40, 20, 5]])
+def test_rdms_join_by_their_conditions_after_rsatoolbox_has_moved_them(lk, rng, conditions):
+    values = rng.random((5, 6))
+    dataset = rsatoolbox.data.Dataset(values, obs_descriptors={"conds": conditions})
+    rdms = rsatoolbox.rdm.calc_rdm(dataset, "correlation", descriptor="conds")
+    moved = rdms.copy()
+    moved.reorder([4, 2, 0, 1, 3])
+    expected = pd.DataFrame(
+        squareform(pdist(values, "correlation")), *[[*map(str, conditions)]] * 2
+    )
+    for given in rdms, moved, rdms.subset_pattern("conds", conditions[:4]):
+        square = lk.import_("rdms", given).square().to_pandas()
+        assert len(square) == given.n_cond
+        np.testing.assert_allclose(square, expected.loc[square.index, square.columns], atol=1e-12)

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 _TIMES = ("time", "train", "test")
 _PER_SECOND = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}
 _SCALED_UNIT = re.compile(r"[munpfµμ][VT](/c?m)?|(milli|micro|nano|pico|femto).*")
-_ORDERS = {
+_ORDERS: dict[str, tuple[Any, ...]] = {
     "epochs": ("trial", "channel", "time"),
     "recording": ("channel", "time"),
+    "rdms": ("participant", ..., *_TIMES, PAIR, *SQUARE),
     "maps": ("participant", ..., *_TIMES),
 }
 
@@ -98,7 +99,6 @@ def pair_dimension(rows: Message) -> Message:
 def _from_pairs(array: xr.DataArray) -> Labelled:
     import pandas as pd
 
-    array = array.transpose(..., PAIR)
     leading = [_dimension(array, axis, str(axis)) for axis in array.dims[:-1]]
     pairs = as_floats(array)
     if not set(SQUARE) <= array.coords.keys():
@@ -124,10 +124,6 @@ def _from_pairs(array: xr.DataArray) -> Labelled:
 
 
 def _from_squares(array: xr.DataArray) -> Labelled:
-    if set(SQUARE) <= set(array.dims):
-        array = array.transpose(..., *SQUARE)
-    elif "participant" in array.dims:
-        array = array.transpose("participant", ...)
     if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
         raise BadInputError(
             f'RDMs need a dimension "pair", or the stimuli along their last two dimensions. It has '
@@ -150,7 +146,10 @@ def _from_squares(array: xr.DataArray) -> Labelled:
 def _arranged(array: xr.DataArray, content: str) -> tuple[xr.DataArray, list[str]]:
     """Puts the dimensions in the server's order, and gives the names that it knows them by."""
     if content in _ORDERS:
-        order: list[Any] = [name for name in _ORDERS[content] if name in (..., *array.dims)]
+        known = _ORDERS[content]
+        if content == "rdms" and not {PAIR, *SQUARE} & set(array.dims):
+            known = ("participant", *_TIMES, ...)  # The stimuli have names of the user's.
+        order = [name for name in known if name in (..., *array.dims)]
         array = array.transpose(*order if ... in order else [..., *order])
         return array, [str(name) for name in array.dims]
     is_selected = "stimulus" in array.coords and array["stimulus"].ndim == 0
@@ -177,6 +176,7 @@ def from_data_array(array: xr.DataArray, content: str) -> Labelled:
     if content in ("epochs", "recording") and _SCALED_UNIT.fullmatch(unit):
         raise BadInputError(f'Its units are "{unit}". Give it in volts or teslas.')
     if content == "rdms":
+        array, _ = _arranged(array, content)
         return _from_pairs(array) if PAIR in array.dims else _from_squares(array)
     array, names = _arranged(array, content)
     dimensions = [_dimension(array, *both) for both in zip(array.dims, names, strict=True)]

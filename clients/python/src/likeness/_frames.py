@@ -56,10 +56,11 @@ def _square(frame: pd.DataFrame) -> Labelled | None:
         rows, columns = rows.get_level_values(own), columns.get_level_values(own)
     elif rows.nlevels > 1 or columns.nlevels > 1:
         return None
-    ids = stimulus_ids(rows)
-    if (order := column_order(ids, stimulus_ids(columns))) is None:
-        return None
-    stimuli.labels.extend([] if only_counts(rows) else ids)
+    if (order := column_order(stimulus_ids(rows), stimulus_ids(columns))) is None:
+        if len(rows) != len(columns) or not (only_counts(rows) or only_counts(columns)):
+            return None
+        rows = columns if only_counts(rows) else rows  # Only one side has labels.
+    stimuli.labels.extend([] if only_counts(rows) else stimulus_ids(rows))
     return Labelled(reordered(numbers_of(frame), order), [pair_dimension(stimuli)])
 
 

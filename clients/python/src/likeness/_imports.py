@@ -17,6 +17,8 @@ from likeness._files import LocalPath, find_path, list_files, no_such_file
 from likeness._results import Item, Output, Result
 from likeness._upload import Blob
 
+_TEXT_OPTIONS = ("layout", "pair_columns", "value_column", "participant_column", "id_column")
+
 
 def _existing(word: Any) -> LocalPath:
     if isinstance(word, LocalPath):
@@ -79,9 +81,13 @@ class ImportFiles:
             value = (
                 value.table if is_table else value.square() if content == "rdms" else value.array
             )
-        if array := _objects.labelled_array(value, content, self._request.participant or stem):
+        is_frame = is_a(value, "pandas", "DataFrame")
+        # Options that tell how to read a text file hold for a frame too.
+        as_text = is_frame and any(getattr(self._request, name) for name in _TEXT_OPTIONS)
+        whose = self._request.participant or stem
+        if not as_text and (array := _objects.labelled_array(value, content, whose)):
             return _objects.npy_with_sidecar(array, stem)
-        has_ids = is_a(value, "pandas", "DataFrame") and not numbers_rows(value.index)
+        has_ids = is_frame and not numbers_rows(value.index)
         if content == "features" and has_ids and value.index.nlevels == 1:
             self._request.id_column = self._request.id_column or "1"
         return _objects.plain_files(value, content, stem)

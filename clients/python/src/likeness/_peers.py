@@ -17,7 +17,7 @@ from likeness._columns import add_column, text_of
 from likeness._errors import BadInputError
 from likeness._upload import Blob
 
-_FIFF_UNITS = {107: "V", 112: "T", 201: "T/m"}
+_FIFF_UNITS = {107: "V", 112: "T", 117: "V/m²", 201: "T/m"}
 
 
 def check_mne_fits(value: object, content: str) -> None:
@@ -56,9 +56,13 @@ def from_epochs(epochs: Any, participant: str) -> Labelled:
     info = epochs.info
     everyone = "\n".join(dict.fromkeys(columns["participant"]))
     channels = api.new("Dimension", name="channel", size=samples.shape[1], labels=info["ch_names"])
-    channels.attributes.add(name="type", texts=epochs.get_channel_types())
+    # Current source densities are EEG channels in a FIF file.
+    types = ["eeg" if each == "csd" else each for each in epochs.get_channel_types()]
+    units = [_FIFF_UNITS.get(channel["unit"], "") for channel in info["chs"]]
+    channels.attributes.add(name="type", texts=types)
     channels.attributes.add(
-        name="unit", texts=[_FIFF_UNITS.get(c["unit"], "") for c in info["chs"]]
+        name="unit",
+        texts=["" if kind == "stim" else own for own, kind in zip(units, types, strict=True)],
     )
     channels.attributes.add(
         name="bad_in", texts=[everyone if name in info["bads"] else "" for name in info["ch_names"]]
