@@ -86,11 +86,12 @@ def cases(rng):
     def trials():
         return design.assign(rating=rng.integers(1, 8, len(design)).astype(float))
 
+    brief = {"downsample": 5, "average": 5, "iterations": 10}
     return [
         ("1,854 × 4,096 in NumPy to an RDM", features, lambda lk, x: lk.rdm(x)),
         ("the same in a DataFrame", lambda: pd.DataFrame(features(), IDS), lambda lk, x: lk.rdm(x)),
         ("a 1,854-item RDM, checked and ranked", rdm, lambda lk, x: lk.combine("rank", x)),
-        ("189 MB of mne.Epochs, decoded", epochs, lambda lk, x: lk.decode(x, downsample=5)),
+        ("189 MB of mne.Epochs, decoded", epochs, lambda lk, x: lk.decode(x, **brief)),
         ("a million ratings to RDMs", trials, lambda lk, x: lk.ratings(x, "similar")),
     ]
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import pearsonr
+from scipy.stats import pearsonr, ttest_1samp
 
 SQUARE = ("stimulus_a", "stimulus_b")
 
@@ -297,3 +297,23 @@ def test_a_downloaded_result_gives_what_the_result_itself_gives(lk, rng):
         array, result = result.array, step(result)
         for given in array, array.transpose():
             xr.testing.assert_allclose(step(given).array, result.array)
+
+
+def test_each_of_several_matrices_is_one_participants_map(lk, rng):
+    maps = rng.normal(0.5, 1, (5, 4, 4))
+    expected = ttest_1samp(maps, 0).statistic
+    labelled = [xr.DataArray(own, dims=("train", "test")) for own in maps]
+    for given in list(maps), dict(enumerate(maps)), [*map(pd.DataFrame, maps)], labelled:
+        np.testing.assert_allclose(lk.cluster_test(given, chance=0)["t"].array, expected)
+
+
+def test_a_recording_in_xarray_is_filtered_as_its_bare_array_is(lk, rng):
+    first, second = rng.normal(0, 1e-5, (2, 3, 500))
+    labelled = xr.DataArray(first.T, {"time": np.arange(500) / 100}, ("time", "channel"))
+    stored = lk.import_("recording", first, rate=100, unit="V")
+    expected = lk.preprocess(stored, low_pass=20).array
+    for given in labelled, stored.array:
+        np.testing.assert_array_equal(lk.preprocess(given, low_pass=20).array, expected)
+    both = lk.import_("recording", {"p1": first, "p2": second}, rate=100, files_are="participants")
+    with pytest.raises(likeness.BadInputError, match="several runs"):
+        lk.preprocess(both.array, low_pass=20)

@@ -62,6 +62,15 @@ def test_binary_features_keep_every_row_and_column(lk, rng, dtype, names):
     assert_holds(distances(lk, frame), [*map(str, names)], pdist(values))
 
 
+def test_the_index_gives_the_ids_whatever_the_columns_are_called(lk, ids):
+    frame = pd.DataFrame({"name": [*"abc"], "id": [*"xyz"], 1: [1, 5, 2], 2: 0.5}, ids[:3])
+    assert_holds(distances(lk, frame), ids[:3], [4, 1, 3])
+    assert_holds(lk.rdm(stimuli=frame, attribute=1), ids[:3], [4, 1, 3])
+    assert_holds(
+        distances(lk, frame[[1]].values, stimuli=pd.Categorical([*"zyx"])), "zyx", [4, 1, 3]
+    )
+
+
 def test_a_numeric_index_gives_the_ids_of_mixed_columns(lk):
     frame = pd.DataFrame(
         {"legs": [4, 2, 0], "kg": [1.5, 2, 9]}, pd.Index([30, 10, 20], name="code")
@@ -171,3 +180,19 @@ def test_the_order_of_labelled_rows_changes_no_number(lk, rng, ids, draw_rdm):
     for each in 1, 2:
         pd.testing.assert_frame_equal(tables[each], tables[0], rtol=1e-9)
         pd.testing.assert_frame_equal(maps[each], maps[0], rtol=1e-6)
+
+
+def test_maps_with_times_or_numbers_over_their_columns(lk, rng):
+    values, times = rng.random((6, 4)), np.array([-0.1, 0, 0.1, 0.2])
+    for index in None, [*"abcdef"], pd.Index(range(1, 7), name="subject"):
+        maps = lk.import_("maps", pd.DataFrame(values, index, times)).array
+        np.testing.assert_array_equal(maps, values)
+        np.testing.assert_allclose(maps.time, times)
+    filtered = pd.DataFrame(values).iloc[[0, 2, 3, 5]]
+    np.testing.assert_array_equal(lk.import_("maps", filtered).array, filtered)
+
+
+def test_accents_in_cells_are_composed(lk):
+    trials = pd.DataFrame({"participant": 1, "a": ["e\u0301", "\u00e9", "b"], "b": [*"bcc"]})
+    rdm = lk.ratings(trials.assign(rating=[1, 2, 3]), "dissimilar").square()
+    assert sorted(rdm.stimulus_a.values) == ["b", "c", "\u00e9"]

@@ -119,28 +119,31 @@ def label_choices(value: object, fallback: str) -> list[str]:
     return [value if isinstance(value, str) else _own_name(value) or fallback]
 
 
+def _needs_the_others(member: object, content: str) -> bool:
+    """Only beside the others does an EEG file's name tell a run from a participant, and is a
+    matrix one participant's map and not the time courses of several."""
+    if isinstance(member, LocalPath):
+        return member.path.is_file() if content == "maps" else is_eeg_file(member.path)
+    names_its_axes = isinstance(member, str | Result | Output) or is_a(
+        member, "xarray", "DataArray"
+    )
+    return content == "maps" and not names_its_axes
+
+
 def members_of(value: Any, content: str, word: str) -> tuple[list[Any], list[str]]:
     """The inputs for a field that takes several, and their labels."""
-    if isinstance(value, Mapping):
-        return [*map(resolved, value.values())], [*map(text_of, value)]
     if isinstance(value, Result) and "" not in value:
         return [value[name] for name in value], list(value)
-    # People are numbered alike in every argument, so that a paired test can join them.
-    are_people = content in (*EEG, "maps")
-    if not is_list(value) or is_one_array(value):
+    is_named = isinstance(value, Mapping)
+    if not is_named and (not is_list(value) or is_one_array(value)):
         return [value], label_choices(value, "1" if content in EEG else word)[:1]
-    members = [*map(resolved, value)]
-
-    # Only when seen together do EEG files' names tell runs from participants, and is a matrix one
-    # participant's map.
-    def joins(member: object) -> bool:
-        if not isinstance(member, LocalPath):
-            return content == "maps" and isinstance(member, np.ndarray)
-        is_map = content == "maps" and member.path.is_file()
-        return is_map or (content in EEG and is_eeg_file(member.path))
-
-    if len(members) > 1 and all(map(joins, members)):
-        return [members], [word]
-    start = "" if are_people else f"{word} "
+    members = [*map(resolved, value.values() if is_named else value)]
+    may_join = len(members) > 1 and (content == "maps" or (content in EEG and not is_named))
+    if may_join and all(_needs_the_others(each, content) for each in members):
+        return [dict(zip(value, members, strict=True)) if is_named else members], [word]
+    if is_named:
+        return members, [*map(text_of, value)]
+    # People are numbered alike in every argument, so that a paired test can join them.
+    start = "" if content in (*EEG, "maps") else f"{word} "
     choices = [label_choices(each, f"{start}{i}") for i, each in enumerate(members, 1)]
     return members, choose_distinct(choices)

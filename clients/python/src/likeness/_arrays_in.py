@@ -175,6 +175,8 @@ def from_data_array(array: xr.DataArray, content: str) -> Labelled:
     unit = str(array.attrs.get("units"))
     if content in ("epochs", "recording") and _SCALED_UNIT.fullmatch(unit):
         raise BadInputError(f'Its units are "{unit}". Give it in volts or teslas.')
+    if content == "recording" and array.attrs.get("runs", 1) != 1:
+        raise BadInputError("It joins several runs, whose bounds it lacks. Give the result itself.")
     if content == "rdms":
         array, _ = _arranged(array, content)
         return _from_pairs(array) if PAIR in array.dims else _from_squares(array)

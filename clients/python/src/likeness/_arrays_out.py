@@ -99,6 +99,8 @@ def label(elements: NDArray[Any], array: Message) -> xr.DataArray:
             first = round(timing.start * timing.rate, 9)
             times = (first + np.arange(dimension.size)) / timing.rate
             coordinates[name] = (name, times, {"units": "s", "rate": timing.rate})
+        if timing.runs:
+            attributes["runs"] = len(timing.runs)
         if dimension.HasField("origin"):
             attributes |= {
                 f"origin_{field.name}": value if isinstance(value, str) else list(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _IMAGE_ENDING = re.compile(r"\.(jpg|jpeg|jpe|jfif|png|webp|tif|tiff|bmp|gif)$", re.IGNORECASE)
-_NUMBERS, _TEXTS = 2, 3  # The fields of Column.
+_NUMBERS = 2  # The field of Column.
 
 
 def text_of(label: object) -> str:
@@ -57,6 +58,23 @@ def only_counts(index: pd.Index[Any]) -> bool:
     return numbers_rows(index) and np.array_equal(index, np.arange(len(index)))
 
 
+def _texts(series: pd.Series[Any]) -> Any:
+    """As text_of gives them, without a call for each of a million cells."""
+    import pandas as pd
+
+    if series.dtype.kind == "O":
+        cells = np.asarray(series).tolist()
+        with contextlib.suppress(TypeError):  # Not all are texts.
+            if unicodedata.is_normalized("NFC", "".join(cells)):
+                return cells
+    try:
+        codes, levels = pd.factorize(series)
+    except TypeError:  # Cells such as lists.
+        codes, levels = pd.factorize(series.map(str, na_action="ignore"))
+    # The code of a missing value is -1.
+    return np.array([*map(text_of, levels.tolist()), ""], object)[codes].tolist()
+
+
 def add_column(columns: Message, name: object, values: Any) -> None:
     """Numbers stay numbers, unless a double would lose digits. All else becomes text."""
     import pandas as pd
@@ -68,13 +86,7 @@ def add_column(columns: Message, name: object, values: Any) -> None:
         if series.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
             column.MergeFromString(_wire.field(_NUMBERS, numbers.view(np.uint8).data))
             return
-    try:
-        codes, levels = pd.factorize(series)
-    except TypeError:  # Cells such as lists.
-        codes, levels = pd.factorize(series.map(str, na_action="ignore"))
-    # The code of a missing value is -1.
-    cells = [_wire.field(_TEXTS, text_of(level).encode()) for level in [*levels.tolist(), ""]]
-    column.MergeFromString(b"".join(np.array(cells, object)[codes].tolist()))
+    column.texts.extend(_texts(series))
 
 
 def fill_table(table: Message, frame: pd.DataFrame) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from likeness import _objects
@@ -39,6 +40,15 @@ class ImportFiles:
 
     def of(self, value: Any, stem: str) -> list[Blob]:
         """Several arrays or tables are a participant each."""
+        blobs = self._of_any(value, stem)
+        # The server need not guess how frames were written, as it would if numbers head columns.
+        if all(it.path.endswith(".csv") and not isinstance(it.source, Path) for it in blobs):
+            self._request.header = "HEADER_YES"
+            self._request.separator = "SEPARATOR_COMMA"
+            self._request.decimal_mark = "DECIMAL_MARK_POINT"
+        return blobs
+
+    def _of_any(self, value: Any, stem: str) -> list[Blob]:
         content = self._content
         if isinstance(value, str):
             raise no_such_file(value)
@@ -60,7 +70,7 @@ class ImportFiles:
             return self._of_one(value, stem)  # Ids, texts or labels.
         if are_words or all(isinstance(each, LocalPath | str | os.PathLike) for each in value):
             return self._of_paths([*map(_existing, value)])
-        return self.of(dict(enumerate(value, 1)), stem)
+        return self._of_any(dict(enumerate(value, 1)), stem)
 
     def _of_images(self, paths: Mapping[object, Any]) -> list[Blob]:
         files = [_existing(each).path for each in paths.values()]
@@ -87,10 +97,21 @@ class ImportFiles:
         whose = self._request.participant or stem
         if not as_text and (array := _objects.labelled_array(value, content, whose)):
             return _objects.npy_with_sidecar(array, stem)
-        has_ids = is_frame and not numbers_rows(value.index)
-        if content == "features" and has_ids and value.index.nlevels == 1:
-            self._request.id_column = self._request.id_column or "1"
+        if is_frame and content in ("features", "stimuli") and not self._request.id_column:
+            value = self._with_index_as_ids(value)
         return _objects.plain_files(value, content, stem)
+
+    def _with_index_as_ids(self, frame: Any) -> Any:
+        """Otherwise the server would prefer a column with a name such as "label"."""
+        index = frame.index
+        may_repeat = self._content == "features" and index.name is not None
+        if index.nlevels > 1 or numbers_rows(index) or not (index.is_unique or may_repeat):
+            return frame
+        name = text_of(index.name) or "id"
+        while name in map(text_of, frame.columns):
+            name += "_"
+        self._request.id_column = name
+        return frame.rename_axis(name)
 
     def _of_paths(self, paths: Sequence[LocalPath]) -> list[Blob]:
         request, is_eeg = self._request, self._content in EEG

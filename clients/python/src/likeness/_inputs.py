@@ -115,10 +115,16 @@ class Inputs:
     def _fill_with_data(
         self, target: Message, value: Any, content: str, field: str, is_named: bool
     ) -> None:
-        entries = _entries(value)
+        entries = _entries(value) if content in ("stimuli", *_objects.TABLES) else ()
         are_files = isinstance(value, LocalPath) or names_files(entries)
         runs_network = "model" in self._request.DESCRIPTOR.fields_by_name
-        if runs_network and entries and not are_files and are_image_names(entries):
+        if (
+            runs_network
+            and content == "stimuli"
+            and entries
+            and not are_files
+            and are_image_names(entries)
+        ):
             raise no_such_file(next(iter(entries)))  # CLIP would embed the names as texts.
         if not are_files and _objects.fill_value(target.value, value, content):
             return

@@ -42,7 +42,7 @@ def _fill_stimuli(stimuli: Message, value: Any) -> bool:
         return False
     ids = list(value) if isinstance(value, Mapping) or is_list(value) else [value]
     texts = list(value.values()) if isinstance(value, Mapping) else ids
-    if not all(isinstance(each, str | int | float | np.generic) for each in texts):
+    if not all(isinstance(each, str | bytes | int | float | np.generic) for each in texts):
         raise BadInputError(
             "Give a folder, a data frame, a list of ids, texts or files, or a dict of id to text."
         )
@@ -71,7 +71,11 @@ def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     if content in (*TABLES, "stimuli", "model"):
         return None
     if is_a(value, "xarray", "DataArray"):
-        return from_data_array(value, content)
+        array = from_data_array(value, content)
+        if content == "recording":
+            time = array.dimensions[-1]
+            time.timing.runs.add(participant=label, name="1", samples=time.size)
+        return array
     if is_a(value, "mne.epochs", "BaseEpochs"):
         return _peers.from_epochs(value, label)
     frame = _frame(value, content)

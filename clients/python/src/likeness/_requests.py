@@ -65,10 +65,11 @@ def _add_study(connection: Connection, request: Message, given: Any, uploads: Up
             uploads.add_files(request.uploads.add(path=word).files, list_files([Path(path)], True))
 
 
-def _holds_codes(stimuli: Any, attribute: object) -> bool:
-    """True of a Categorical without an order, whose numbers are no amounts."""
+def _holds_codes(arguments: dict[str, Any]) -> bool:
+    """True if the attribute is a Categorical without an order, whose numbers are no amounts."""
+    stimuli: Any = arguments.get("stimuli")
     if is_a(stimuli, "pandas", "DataFrame"):
-        stimuli = stimuli.get(attribute)
+        stimuli = stimuli.get(arguments["attribute"])
     dtype = getattr(stimuli, "dtype", None)
     return getattr(dtype, "ordered", None) is False
 
@@ -82,7 +83,7 @@ def prepare(
     given = {name: value for name, value in arguments.items() if value is not None}
     inputs = Inputs(connection, request)
     study = given.pop("study", "")
-    if command == "rdm" and _holds_codes(given.get("stimuli"), given.get("attribute")):
+    if "attribute" in given and command == "rdm" and _holds_codes(given):
         given.setdefault("categorical", True)
     fields = [descriptor.fields_by_name[name] for name in given]
     # How data is read may depend on the plain fields.
