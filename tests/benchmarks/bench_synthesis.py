@@ -1,14 +1,16 @@
 """StyleGAN2 synthesis beside the same network in PyTorch eager, on random weights.
 
-Both sides go from latents to the bytes of PNG files in the client. The peer is timed in the faster
-of its two forms of modulation, and Pillow packs its files as quickly as Likeness does, and not in
-its slower, usual way.
+Both sides go from latents to the bytes of PNG files in the client. The peer is timed in the fastest
+of three forms, and Pillow packs its files as quickly as Likeness does, and not in its slower, usual
+way.
 """
 
+import copy
 import io
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -32,6 +34,13 @@ def as_png(pixels):
     return file.getvalue()
 
 
+def eager_forms(reference):
+    last = copy.deepcopy(reference)
+    # Every map takes its layout from the first.
+    last.input.input.data = last.input.input.contiguous(memory_format=torch.channels_last)
+    return {"grouped": partial(reference, grouped=True), "scaled": reference, "channels_last": last}
+
+
 def compare(server, rng, rounds, reference, counts, batch, target):
     with tempfile.TemporaryDirectory() as folder:
         generator = add_generator(server, save_generator(Path(folder, "g.pt"), reference))
@@ -44,33 +53,24 @@ def compare(server, rng, rounds, reference, counts, batch, target):
         result = server.run("SynthesiseFaces", generator=generator, latents=drawn[1])
         return download_files(server, result.outputs[0])
 
-    @torch.inference_mode()
-    def peer(drawn, grouped):
-        images = [image for w in drawn[0].split(batch) for image in to_bytes(reference(w, grouped))]
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return list(pool.map(as_png, images))
+    def peer(form):
+        @torch.inference_mode()
+        def run(drawn):
+            images = [image for w in drawn[0].split(batch) for image in to_bytes(form(w))]
+            with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+                return list(pool.map(as_png, images))
+
+        return run
 
     def check(ours, peer):
         assert abs(pixels_of(ours) - pixels_of(peer)).max() <= 1
 
+    peers = {name: peer(form) for name, form in eager_forms(reference).items()}
     # This also warms both sides.
-    forms = race(
-        2,
-        lambda: draw(batch),
-        lambda **_: None,
-        ours=ours,
-        grouped=lambda drawn: peer(drawn, True),
-        scaled=lambda drawn: peer(drawn, False),
-    )
-    grouped = forms["grouped"] < forms["scaled"]
+    trial = race(3, lambda: draw(batch), lambda **_: None, ours=ours, **peers)
+    fastest = peers[min(peers, key=trial.get)]
     for count in counts:
-        seconds = race(
-            rounds,
-            lambda n=count: draw(n),
-            check,
-            ours=ours,
-            peer=lambda drawn: peer(drawn, grouped),
-        )
+        seconds = race(rounds, partial(draw, count), check, ours=ours, peer=fastest)
         work = f"StyleGAN2, {count:,} image{'s' * (count > 1)} of {reference.side} px"
         yield Row(work, seconds["ours"], "PyTorch eager", seconds["peer"], target)
 

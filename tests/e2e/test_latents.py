@@ -69,6 +69,7 @@ def test_space_makes_faces_of_as_many_rows_as_w_plus_has(synthesise, tmp_path):
 
 def test_standard_normal_numbers_are_said_to_look_like_z(synthesise):
     assert "look like Z" in synthesise(np.random.default_rng(0).normal(size=(20, TINY["units"])))
+    assert "look like Z" not in synthesise(random_w_plus(REFERENCE, 20)[:, 0].numpy())
 
 
 @pytest.mark.parametrize("name", ["w.npz", "w.mat"])
@@ -134,6 +135,13 @@ def with_value(value):
 def test_bad_latents_are_refused(synthesise, tmp_path, latents, flags, words):
     assert words in synthesise(latents, *flags, status=2)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["../a", "/data/a", "a//b", "a/../../b", "./a"])
+def test_ids_that_could_not_be_exported_are_refused_before_drawing(server, checkpoint, name):
+    generator, latents = add_generator(server, checkpoint), put_latents(server, W[:2], ["..", name])
+    with pytest.raises(JobError, match=f'The id "{name}" cannot name an image'):
+        server.run("SynthesiseFaces", generator=generator, latents=latents)
 
 
 def test_what_passed_no_import_is_checked_too(server, checkpoint):

@@ -192,3 +192,10 @@ def test_methods_name_the_noise_the_space_and_the_truncation(server, checkpoint,
         "checkpoint, from latents in W+, truncated with ψ = 0.7 towards the mean stored in its "
         "checkpoint."
     )
+
+
+def test_a_small_memory_budget_is_refused_with_the_figure(checkpoint, tmp_path):
+    with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="64MB") as small:
+        generator = add_generator(small, checkpoint)
+        with pytest.raises(JobError, match=r"Synthesis needs .*\d MB"):
+            drawn_values(small, generator, put_latents(small, random_w_plus(REFERENCE, 1)))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "common/data/table.h"
 #include "common/errors/option.h"
@@ -14,6 +15,7 @@ namespace likeness::faces {
 namespace {
 
 constexpr int64_t kFacesToJudge = 64;
+constexpr int64_t kFewestToJudge = 256;  // Values. Any fewer would pass.
 
 struct Space {
   v1::LatentSpace value;
@@ -38,6 +40,7 @@ std::string ShapeOf(const v1::Array& array) {
 
 // Whether their first three moments are within four standard errors of a standard normal's.
 bool LookStandardNormal(const at::Tensor& values) {
+  if (values.numel() < kFewestToJudge) return false;
   const double error = 4 / std::sqrt(values.numel());
   const auto moment = [&](int power) { return values.pow(power).mean().item<double>(); };
   return std::abs(moment(1)) < error && std::abs(moment(2) - 1) < error * std::sqrt(2) &&
@@ -67,7 +70,8 @@ std::string PaddedNumber(int64_t index, int64_t most) {
 absl::StatusOr<Latents> Latents::Open(const v1::SynthesiseFacesRequest& request,
                                       const Generator& generator, Context& context) {
   Latents latents(request, generator, context);
-  for (const auto check : {&Latents::CheckOrigin, &Latents::CheckShape, &Latents::SettleSpace}) {
+  for (const auto check :
+       {&Latents::CheckOrigin, &Latents::CheckShape, &Latents::SettleSpace, &Latents::CheckIds}) {
     RETURN_IF_ERROR(latents.About((latents.*check)()));
   }
   if (request.truncated_rows() > generator.rows()) {
@@ -146,6 +150,19 @@ absl::Status Latents::SettleSpace() {
   if (!is_plus) return NoteAssumedW();
   notes_.push_back(absl::StrCat("The ", ShapeOf(array_), " latents were taken for one face's W+. ",
                                 "If each row is a face, give ", Option("space"), " as w or z."));
+  return absl::OkStatus();
+}
+
+// An export would refuse the images, but only once they had all been drawn.
+absl::Status Latents::CheckIds() {
+  for (const std::string& id : faces_.labels()) {
+    const std::filesystem::path file = id + ".png";
+    if (file.is_absolute() || id.starts_with("../") ||
+        file.lexically_normal().native() != file.native()) {
+      return BadInput("The id ", Quoted(id), " cannot name an image within a folder. Use relative ",
+                      "paths without \"..\" as ids, or import the latents with --ignore-ids.");
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -48,6 +48,7 @@ class Latents {
   absl::Status CheckOrigin();
   absl::Status CheckShape();
   absl::Status SettleSpace();
+  absl::Status CheckIds();
   absl::Status NoteAssumedW();
   absl::StatusOr<at::Tensor> ReadStored(ItemRange faces) const;
 
