@@ -41,7 +41,7 @@ def test_ratings_in_a_file_for_each_participant_wait_for_their_direction(lab):
     lab.table("items.csv", ["id", "kind"], [(each, "ab"[i % 2]) for i, each in enumerate(IDS)])
     people = [[(a, b, round(9 - far, 2)) for a, b, far in lab.judged()] for _ in range(3)]
     for name, rows in zip(("first", "second", "third"), people, strict=True):
-        lab.table(f"raw/{name}.csv", ["a", "b", "rating"], rows)
+        lab.table(f"raters/{name}.csv", ["a", "b", "rating"], rows)
     (lab.folder / "notes.docx").write_text("notes")
     printed = lab.cli("init").stdout
     assert '"notes.docx": It is not of a type' in printed
@@ -119,10 +119,11 @@ def test_a_folder_without_data_gets_reasons_and_no_file(lab):
 
 
 def test_real_ratings_name_their_images_through_a_table(lab, shared_data):
-    """SOURCE.md has the numbers of raters and rocks."""
+    """SOURCE.md has the numbers of raters and rocks. The files of 11 are named apart."""
     data = shared_data / "rocks30-likert"
     for name in ("images", "stimuli.csv", "subjects"):
         (lab.folder / name).symlink_to(data / name)
-    assert "ratings of 30 stimuli by 82 participants" in init(lab, higher_is="similar")
+    printed = init(lab, higher_is="similar")
+    assert all(f"ratings of 30 stimuli by {count} participants" in printed for count in (71, 11))
     assert "stimulus_key: rock" in (lab.folder / "study.yaml").read_text()
     assert "mistake" not in {row["status"] for row in lab.check()}

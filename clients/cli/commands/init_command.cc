@@ -69,7 +69,11 @@ std::string NextText(const fs::path& root, const fs::path& study, const Draft& d
   int number = 0;
   for (const std::string_view line : absl::StrSplit(draft.text, '\n')) {
     ++number;
-    if (line.ends_with(absl::StrCat(": ", kFillIn))) lines.push_back(number);
+    const std::string_view text = absl::StripLeadingAsciiWhitespace(line);
+    if (text.starts_with('#')) continue;
+    if (text.ends_with(absl::StrCat(": ", kFillIn)) || text == absl::StrCat(kFillIn, ",")) {
+      lines.push_back(number);
+    }
   }
   // Where the whole folder is an input, a report in it would become a part of that.
   const bool reads_all =
@@ -83,7 +87,7 @@ std::string NextText(const fs::path& root, const fs::path& study, const Draft& d
       "\nWrote ", Printable(study.native()), ". ",
       lines.empty()
           ? "Read it"
-          : absl::StrCat("Replace ", kFillIn, lines.size() == 1 ? " on line " : " on lines ",
+          : absl::StrCat("Answer the ", kFillIn, lines.size() == 1 ? " on line " : " on lines ",
                          absl::StrJoin(lines, ", ")),
       ", and then type:\n", run, " --check\n", run, " --out ", ShellWord(report.native()), "\n");
 }
@@ -112,7 +116,9 @@ absl::Status Init(const Arguments& arguments, Connection& connection) {
                     " exists. Replace it with --force, or name another file with --out.");
   }
   RETURN_IF_ERROR(CheckOutFile(study));
-  const fs::path from_study = fs::relative(root, FullPath(study).parent_path());
+  fs::path from_study = fs::relative(root, FullPath(study).parent_path());
+  // So far apart, the two will hardly be moved together.
+  if (from_study.native().starts_with("../..")) from_study = FullPath(root);
   RETURN_IF_ERROR(CheckUtf8("The path", from_study.native()));
 
   ASSIGN_OR_RETURN(const Folder folder, ReadFolder(root));

@@ -97,6 +97,9 @@ Models ModelsOf(const Pairing& pairing, StepsText& steps) {
     models.remarks = "No stimuli were found, so the network reads their ids.\n";
     AddNetworks(kForTexts, ", text_column: id", steps, models);
   }
+  if (pairing.order == nullptr && !pairing.models.empty()) {
+    models.remarks += "No file has ids, so all must have their stimuli in one order.\n";
+  }
   for (const Source* source : pairing.models) {
     if (source->kind == Source::kList) {
       AddAttributes(*source, steps, models);
@@ -121,7 +124,9 @@ Settings OptionsOf(const Pairing& pairing) {
                        "Not all of these have the same stimuli. Write true to use only those that "
                        "all have, or false to be told which differ."});
   } else if (pairing.has_more_stimuli) {
-    options.push_back({"common_stimuli", "true"});
+    options.push_back({.key = "common_stimuli",
+                       .value = "true",
+                       .remark = "Some have further stimuli, which are left out."});
   }
   if (pairing.data != nullptr && !pairing.data->other_dimensions.empty()) {
     options.push_back(
@@ -148,10 +153,14 @@ std::string AddPairing(const Pairing& pairing, bool in_short, StepsText& steps) 
     return "";
   }
   const std::string_view command = pairing.data ? "evaluate" : "compare";
+  const std::string about = absl::StrCat("What the models are to predict: ", subject.summary,
+                                         subject.kind == Source::kRdms && subject.participants > 1
+                                             ? ", each taken for a participant's"
+                                             : "");
   if (!in_short) {
     steps.Add(absl::StrCat(pairing.data ? "Models of " : "Comparison with ", StemOf(subject)), "",
               command,
-              absl::StrCat(pairing.data ? YamlLine(6, "data", data) : "",
+              absl::StrCat(pairing.data ? YamlComment(6, about) + YamlLine(6, "data", data) : "",
                            YamlLine(6, pairing.data ? "models" : "rdms"),
                            models.Lines(8, &Model::full), YamlSettings(6, options)));
     return "";
@@ -161,9 +170,7 @@ std::string AddPairing(const Pairing& pairing, bool in_short, StepsText& steps) 
     text = YamlComment(0, pairing.stimuli ? pairing.stimuli->summary : "") +
            YamlLine(0, "stimuli", models.stimuli);
   }
-  if (pairing.data)
-    text += YamlComment(0, "What the models are to predict: " + subject.summary) +
-            YamlLine(0, "data", data);
+  if (pairing.data) absl::StrAppend(&text, YamlComment(0, about), YamlLine(0, "data", data));
   return absl::StrCat(
       text, YamlLine(0, "models"), models.Lines(2, &Model::brief),
       YamlComment(0, absl::StrCat("`likeness ", command, " --help` lists the options.")),

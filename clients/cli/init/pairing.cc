@@ -130,9 +130,13 @@ std::vector<Pairing> PairUp(const Survey& survey) {
     taken.insert({&known, pairing.stimuli});
     pairings.push_back(std::move(pairing));
   };
+  std::vector<const Source*> data;
   for (const Source& each : survey.sources) {
-    if (IsData(each)) add(each, true);
+    if (IsData(each)) data.push_back(&each);
   }
+  // The first gives the report its headline.
+  std::ranges::stable_sort(data, std::greater(), &Source::participants);
+  for (const Source* each : data) add(*each, true);
   for (const bool as_data : {true, false}) {
     for (const Source& each : survey.sources) {
       if (each.kind != Source::kRdms || taken.contains(&each)) continue;

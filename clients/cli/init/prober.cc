@@ -4,11 +4,14 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "clients/cli/connection/jobs.h"
 #include "clients/cli/files/upload.h"
 #include "common/data/kinds.h"
 #include "common/data/labelled_stimuli.h"
+#include "common/data/names.h"
+#include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 
 namespace likeness::cli {
@@ -89,6 +92,12 @@ void Record(v1::Data data, Source& source) {
       source.units = dimension.size();
     }
   }
+  if (source.kind == Source::kRdms) {
+    source.summary =
+        absl::StrCat(Counted(source.participants, source.other_dimensions.empty() ? "RDM" : "set"),
+                     source.other_dimensions.empty() ? "" : " of RDMs", " of ",
+                     Counted(source.stimulus_count, "stimulus", "stimuli"));
+  }
   *source.data.mutable_stimulus_set() = StimuliOf(data.array()).value_or(v1::StimulusSet());
 }
 
@@ -116,6 +125,7 @@ absl::StatusOr<v1::Output> Prober::Run(Message& request, const Settings& setting
   absl::StatusOr<v1::Result> result =
       AwaitJob(connection_, *std::move(operation), OnInterrupt::kCancel);
   RETURN_IF_ERROR(Remember(result.status()));
+  notes_ = absl::StrJoin(result->notes(), "\n");
   if (result->outputs().empty()) return absl::InternalError("The job gave no data.");
   return std::move(*result->mutable_outputs(0));
 }
@@ -154,6 +164,7 @@ absl::Status Prober::Import(Source& source) {
   ASSIGN_OR_RETURN(v1::Output output,
                    WithAnswers(source.import, [&] { return ImportOnce(source.paths, source); }));
   source.digests = {output.digest()};
+  source.remarks = notes_;
   Record(std::move(*output.mutable_data()), source);
   return absl::OkStatus();
 }
@@ -163,6 +174,8 @@ absl::Status Prober::ImportEach(Source& source) {
   for (const std::string& path : source.paths) {
     ASSIGN_OR_RETURN(v1::Output output, ImportOnce({path}, source));
     if (source.digests.empty()) source.data = std::move(*output.mutable_data());
+    source.names_participants =
+        std::ranges::any_of(source.data.table().columns(), NamesParticipants, &v1::Column::name);
     source.digests.push_back(output.digest());
   }
   return absl::OkStatus();
@@ -189,6 +202,7 @@ absl::Status Prober::Analyse(Source& source, const Inputs& inputs) {
     return Run(*request, source.settings);
   };
   ASSIGN_OR_RETURN(v1::Output output, WithAnswers(source.settings, attempt));
+  source.remarks = notes_;
   if (output.data().has_array()) Record(std::move(*output.mutable_data()), source);
   return absl::OkStatus();
 }

@@ -42,6 +42,7 @@ class Prober {
   const Folder& folder_;
   Connection& connection_;
   absl::Status failure_;
+  std::string notes_;  // Of the last job.
   std::map<std::string, google::protobuf::RepeatedPtrField<v1::File>> uploads_;
   int64_t uploaded_bytes_ = 0;
 };

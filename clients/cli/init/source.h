@@ -18,6 +18,7 @@ struct Setting {
   std::string value;
   std::string question;
   bool written = true;
+  std::string remark;  // For a value that is no question.
 };
 using Settings = std::vector<Setting>;
 
@@ -43,6 +44,9 @@ struct Source {
   int64_t units = 0;
   std::vector<std::string> other_dimensions;  // Those between the participants and the stimuli.
   std::string summary;                        // Such as "ratings by 20 participants".
+  std::string remarks;                        // What the server assumed or left out, in lines.
+  bool names_participants = false;            // Within its files.
+  bool may_not_be_participants = false;       // Its files count as such, on no evidence.
   std::string doubt;                          // What to add to the reason, if it is not used.
   // For trials: the stimuli that they name, and the study phase of a test of recognition.
   const Source* named = nullptr;

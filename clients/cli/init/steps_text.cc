@@ -53,8 +53,17 @@ std::string StepsText::Paths(const Source& source) const {
     if (names_.contains(word) || word == kFillIn) word = "./" + word;
     words.push_back(YamlWord(word));
   }
-  return words.size() == 1 ? words[0]
-                           : absl::StrCat("[\n        ", absl::StrJoin(words, ",\n        "), "]");
+  std::string question;
+  if (source.may_not_be_participants) {
+    question = absl::StrCat(
+        YamlComment(8,
+                    "Each file counts as a participant. If that is right, remove the next line. If "
+                    "some are one person's runs, or are of other tasks, list those that belong "
+                    "together, and give a table of trials a column \"participant\"."),
+        "        ", kFillIn, ",\n");
+  }
+  if (words.size() == 1 && question.empty()) return words[0];
+  return absl::StrCat("[\n", question, "        ", absl::StrJoin(words, ",\n        "), "]");
 }
 
 std::string StepsText::Add(const std::string& name, std::string_view comment,
@@ -71,11 +80,13 @@ std::string StepsText::TrialFields(const Source& trials) {
   if (std::ranges::count(used_, &trials) == 0) used_.push_back(&trials);
   // As an input, a word with a colon may be taken for FILE:VARIABLE.
   std::string paths = Paths(trials);
-  if (trials.paths.size() == 1 && absl::StrContains(paths, ':'))
+  if (trials.paths.size() == 1 && absl::StrContains(trials.paths[0], ':')) {
     paths = absl::StrCat("{import: {files: ", paths, "}}");
-  return absl::StrCat(YamlLine(6, "trials", paths),
+  }
+  return absl::StrCat(YamlComment(6, trials.remarks), YamlLine(6, "trials", paths),
                       trials.named ? YamlLine(6, "stimuli", Input(*trials.named)) : "",
-                      YamlSettings(6, trials.settings));
+                      YamlSettings(6, trials.settings),
+                      YamlComment(6, "To use only some trials, add where: COLUMN=VALUE."));
 }
 
 std::string StepsText::AddImport(const Source& source, const Source* order) {
@@ -89,7 +100,7 @@ std::string StepsText::AddImport(const Source& source, const Source* order) {
                       "\nOtherwise name a file that lists the ids in its order.")});
   }
   const std::string paths = Paths(source);
-  if (settings.empty() && source.paths.size() == 1 && !absl::StrContains(paths, ':')) return paths;
+  if (settings.empty() && paths.find_first_of(":\n") == paths.npos) return paths;
   return Add("Import of " + StemOf(source), source.summary, "import",
              absl::StrCat(YamlLine(6, "content", Spelling(source.content)),
                           YamlLine(6, "files", paths), YamlSettings(6, settings)));

@@ -1,10 +1,12 @@
 #include "clients/cli/init/survey.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "clients/cli/init/participant_files.h"
 #include "clients/cli/terminal/progress.h"
 #include "common/data/columns.h"
 #include "common/data/names.h"
@@ -75,12 +77,36 @@ class Surveyor {
           common != "." && std::ranges::none_of(folder_.FilesIn(common), is_stranger) &&
           std::ranges::none_of(taken_, [&](auto& path) { return IsWithin(path, common); });
       if (!fills_folder && files.size() > kLongestList) continue;
-      std::optional<Source> group = AsGroup(fills_folder ? Paths{common} : files, files, numbered);
+      const Paths paths = fills_folder ? Paths{common} : files;
+      std::optional<Source> group = AsGroup(paths, files, numbered);
+      if (!group && NameAParticipantEach(files)) group = LikeTheirFirst(paths, files);
       if (!group) continue;
+      group->may_not_be_participants = CountsFiles(*group, files) && !NameAParticipantEach(files);
       survey_.sources.push_back(*std::move(group));
       for (const std::string& path : files) waiting_.erase(path);
       taken_.push_back(files[0]);
     }
+  }
+
+  // Whether its participants are merely its files.
+  static bool CountsFiles(const Source& group, const Paths& files) {
+    return group.kind != Source::kList && !group.names_participants &&
+           !HasWord(group.paths[0], "model models") &&
+           (group.kind == Source::kRecognition || group.participants == std::ssize(files));
+  }
+
+  // One participant's faulty file is for the check to report, and leaves nobody out.
+  std::optional<Source> LikeTheirFirst(const Paths& paths, const Paths& files) {
+    for (const std::string& file : {files[0], files[1]}) {
+      std::optional<Source> group = AsGroup({file}, {file}, true);
+      if (!group || group->kind == Source::kList) continue;
+      group->paths = paths;
+      group->participants = std::ssize(files);
+      group->summary = absl::StrCat(files.size(), " files like ", BaseName(file),
+                                    ", which do not all read alike. The check tells why.");
+      return group;
+    }
+    return std::nullopt;
   }
 
   // Files that hold several participants each may be of different tasks, and so stay apart.
@@ -94,10 +120,11 @@ class Surveyor {
     }
     if (Source table{Source::kJudgements, paths, v1::CONTENT_TABLE};
         IsOneOf(extension, kTables) && prober_.ImportEach(table).ok()) {
-      if (auto trials = group && HoldsRdms(table, *group) ? std::nullopt : AsTrials(table, prober_))
-        group = trials;
+      if (!group || !HoldsRdms(table, *group)) {
+        if (const auto trials = AsTrials(table, prober_); trials.ok()) group = *trials;
+      }
     } else if (!group) {
-      group = AsArrangements(paths, prober_);
+      if (const auto trials = AsArrangements(paths, prober_); trials.ok()) group = *trials;
     }
     if (group && group->kind != Source::kRecognition &&
         (group->participants > std::ssize(files) || !group->other_dimensions.empty())) {
@@ -122,8 +149,8 @@ class Surveyor {
     const absl::Status as_array =
         extension == "json" ? BadInput("It holds no arrangements.") : TryArray(path, "");
     if (as_array.ok() || (extension != "json" && extension != "mat")) return as_array;
-    std::optional<Source> arranged = AsArrangements({path}, prober_);
-    return arranged ? Keep(*std::move(arranged)) : as_array;
+    absl::StatusOr<Source> arranged = AsArrangements({path}, prober_);
+    return arranged.ok() ? Keep(*std::move(arranged)) : as_array;
   }
 
   absl::Status TryTable(const std::string& path) {
@@ -131,8 +158,11 @@ class Surveyor {
     Source table{Source::kJudgements, {path}, v1::CONTENT_TABLE};
     const bool reads_as_rdms = !NamesFeatures(path) && prober_.Import(rdms).ok();
     const absl::Status as_table = prober_.ImportEach(table);
+    absl::Status as_trials = absl::NotFoundError("");
     if (as_table.ok() && !(reads_as_rdms && HoldsRdms(table, rdms))) {
-      if (std::optional<Source> trials = AsTrials(table, prober_)) return Keep(*std::move(trials));
+      absl::StatusOr<Source> trials = AsTrials(table, prober_);
+      if (trials.ok()) return Keep(*std::move(trials));
+      as_trials = trials.status();
     }
     Source features{Source::kFeatures, {path}, v1::CONTENT_FEATURES};
     const bool reads_as_features = prober_.Import(features).ok();
@@ -144,6 +174,7 @@ class Surveyor {
     Source list{Source::kList, {path}, v1::CONTENT_STIMULI};
     if (prober_.Import(list).ok()) return Keep(std::move(list));
     RETURN_IF_ERROR(as_table);
+    if (!absl::IsNotFound(as_trials)) return as_trials;
     return BadInput(
         "It is a table, but not of trials, RDMs, features or stimuli with the usual names. Its "
         "columns are ",

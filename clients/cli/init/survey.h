@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,8 +27,9 @@ void FindImages(const Folder& folder, Survey& survey);
 // Recordings and epochs that have conditions to decode. Returns the files that it has dealt with.
 std::vector<std::string> FindEeg(const Folder& folder, Prober& prober, Survey& survey);
 // Ratings, arrangements, triplets or old/new trials. `table` has been imported by ImportEach.
-std::optional<Source> AsTrials(const Source& table, Prober& prober);
-std::optional<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober);
+// NOT_FOUND unless its columns are like those of trials.
+absl::StatusOr<Source> AsTrials(const Source& table, Prober& prober);
+absl::StatusOr<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober);
 // Finds the stimuli that the trials name, and then takes their ids.
 void JoinTrials(Source& trials, Survey& survey, Prober& prober);
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <optional>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -42,22 +44,23 @@ Settings AskAboutResponses(std::string_view refusal, const v1::Table& table) {
            "On the way from new to old, which is the first response that counts as \"old\"?"}};
 }
 
-std::optional<Source> AsRecognition(Source trials, Prober& prober) {
+absl::StatusOr<Source> AsRecognition(Source trials, Prober& prober) {
   trials.kind = Source::kRecognition;
   trials.command = "memory";
   trials.summary = "old/new trials";
   const absl::Status status = prober.Analyse(trials);
   if (status.ok()) return trials;
   trials.settings = AskAboutResponses(status.message(), trials.data.table());
-  return trials.settings.empty() ? std::nullopt : std::optional(trials);
+  if (trials.settings.empty()) return status;
+  return trials;
 }
 
-std::optional<Source> AsJudgements(Source trials, std::string command, Settings settings,
-                                   Prober& prober) {
+absl::StatusOr<Source> AsJudgements(Source trials, std::string command, Settings settings,
+                                    Prober& prober) {
   trials.kind = Source::kJudgements;
   trials.command = std::move(command);
   trials.settings = std::move(settings);
-  if (!prober.Analyse(trials).ok()) return std::nullopt;
+  RETURN_IF_ERROR(prober.Analyse(trials));
   trials.summary =
       absl::StrCat(trials.command, " of ", Counted(trials.stimulus_count, "stimulus", "stimuli"),
                    " by ", Counted(trials.participants, "participant"));
@@ -117,20 +120,31 @@ void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
 
 }  // namespace
 
-std::optional<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober) {
+absl::StatusOr<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober) {
   Source trials{Source::kJudgements, paths, v1::CONTENT_ARRANGEMENTS};
-  if (!prober.ImportEach(trials).ok()) return std::nullopt;
+  RETURN_IF_ERROR(prober.ImportEach(trials));
   return AsJudgements(std::move(trials), "arrangements", {}, prober);
 }
 
-std::optional<Source> AsTrials(const Source& table, Prober& prober) {
-  if (auto trials = AsJudgements(table, "triplets", {}, prober)) return trials;
-  if (auto trials = AsRecognition(table, prober)) return trials;
-  if (auto trials = AsArrangements(table.paths, prober)) return trials;
-  return AsJudgements(table, "ratings",
-                      {{"higher_is", "similar",
-                        "Does a higher rating mean more alike? Write similar or dissimilar."}},
-                      prober);
+absl::StatusOr<Source> AsTrials(const Source& table, Prober& prober) {
+  const Setting direction = {"higher_is", "similar",
+                             "Does a higher rating mean more alike? Write similar or dissimilar."};
+  // Each kind, with the words of columns that make its refusal the one to give.
+  const std::pair<std::string_view, std::function<absl::StatusOr<Source>()>> kinds[] = {
+      {"choice chosen winner odd", [&] { return AsJudgements(table, "triplets", {}, prober); }},
+      {"old", [&] { return AsRecognition(table, prober); }},
+      {"", [&] { return AsArrangements(table.paths, prober); }},
+      {"rating ratings", [&] { return AsJudgements(table, "ratings", {direction}, prober); }}};
+  absl::Status refusal = absl::NotFoundError("It is no table of trials.");
+  for (const auto& [words, read] : kinds) {
+    absl::StatusOr<Source> trials = read();
+    if (trials.ok()) return trials;
+    const auto hints = [&](const v1::Column& column) { return HasWord(column.name(), words); };
+    if (absl::IsNotFound(refusal) && std::ranges::any_of(table.data.table().columns(), hints)) {
+      refusal = BadInput(trials.status().message());
+    }
+  }
+  return refusal;
 }
 
 void JoinTrials(Source& trials, Survey& survey, Prober& prober) {

@@ -61,7 +61,7 @@ std::string YamlSettings(int indent, const Settings& settings) {
   std::string lines;
   for (const Setting& setting : settings) {
     if (!setting.written) continue;
-    absl::StrAppend(&lines, YamlComment(indent, setting.question),
+    absl::StrAppend(&lines, YamlComment(indent, setting.question + setting.remark),
                     YamlLine(indent, setting.key,
                              YamlWord(setting.question.empty() ? setting.value : kFillIn)));
   }
