@@ -15,7 +15,12 @@
 
 namespace likeness {
 
-enum class Rehearsing { kNo, kOnData, kOnStandIns };
+enum class Rehearsing {
+  kNo,
+  kBriefly,     // Gives no stand-in, so every mistake that it meets is one on real data.
+  kFully,       // Gives a stand-in where it can.
+  kOnStandIns,  // Its request was made from one.
+};
 
 // The mark is the start of the request's id, which no result's key includes. Only a job's subjobs
 // may bear it.
@@ -29,23 +34,35 @@ inline bool IsStandIn(const v1::Result& result) {
   return result.provenance().precision() == kStandIn;
 }
 
+// Each of its outputs bears a mark, and so has a digest that no real data has. The store gives such
+// data to rehearsals alone.
+void MarkAsStandIn(v1::Data& data);
+bool IsStandIn(const v1::Data& data);
+absl::Status RefuseStandIn(const v1::Data& data);
+
 // Ends a rehearsal that has found no certain mistake, and has no result to give.
 template <typename... Pieces>
 absl::Status CannotTell(const Pieces&... pieces) {
   return absl::CancelledError(absl::StrCat(pieces...));
 }
 
+inline absl::Status StopBeforeComputing() {
+  return CannotTell("It was checked only up to where it begins to compute.");
+}
+
 // What an analysis sees of it. An analysis needs it only if it has a cheap way to a stand-in.
 class Rehearsal : public Sharder {
  public:
-  explicit Rehearsal(Rehearsing kind) : stands_in_(kind == Rehearsing::kOnStandIns) {}
+  explicit Rehearsal(Rehearsing kind) : kind_(kind) {}
   // Null in a real run.
   static Rehearsal* Of(const Context& context) {
     return dynamic_cast<Rehearsal*>(context.sharder());
   }
 
+  Rehearsing kind() const { return kind_; }
+  bool brief() const { return kind_ == Rehearsing::kBriefly; }
   // Whether the result will be a stand-in, because an input is one or the analysis has said so.
-  bool stands_in() const { return stands_in_; }
+  bool stands_in() const { return stands_in_ || kind_ == Rehearsing::kOnStandIns; }
   void StandIn() { stands_in_ = true; }
   // Sentences on what was left unchecked. They become the stand-in's notes.
   const std::vector<std::string>& omissions() const { return omissions_; }
@@ -60,7 +77,8 @@ class Rehearsal : public Sharder {
   void HandLoopsTo(Sharder& sharder) { loops_ = &sharder; }
 
  private:
-  bool stands_in_;
+  const Rehearsing kind_;
+  bool stands_in_ = false;
   std::vector<std::string> omissions_;
   std::atomic<bool> limited_ = true;
   bool met_loop_ = false;

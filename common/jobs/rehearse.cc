@@ -12,9 +12,8 @@
 namespace likeness {
 namespace {
 
-constexpr double kMostSeconds = 5;
+constexpr std::chrono::seconds kFullTime(5), kBriefTime(1);
 constexpr double kMostLoopSeconds = 2;
-constexpr std::chrono::milliseconds kWatchInterval(10);
 
 // Counts that change how long a job takes, but not the shape of its result, with what is enough.
 constexpr std::pair<std::string_view, int> kEfforts[] = {
@@ -42,15 +41,17 @@ class RehearsedSubjobs : public Subjobs {
   absl::StatusOr<std::string> Start(const Message& request) override {
     const std::unique_ptr<Message> marked(request.New());
     marked->CopyFrom(request);
-    MarkRequest(rehearsal_.stands_in() ? Rehearsing::kOnStandIns : Rehearsing::kOnData, *marked);
+    MarkRequest(rehearsal_.stands_in() ? Rehearsing::kOnStandIns : rehearsal_.kind(), *marked);
     return jobs_.Start(*marked);
   }
 
   absl::StatusOr<v1::Result> Wait(const std::string& operation, std::string_view step) override {
-    ASSIGN_OR_RETURN(v1::Result result, jobs_.Wait(operation, step));
-    if (!IsStandIn(result)) return result;
+    absl::StatusOr<v1::Result> result = jobs_.Wait(operation, step);
+    // What an analysis makes of a step that was cut short is not its real result either.
+    if (absl::IsCancelled(result.status())) rehearsal_.StandIn();
+    if (!result.ok() || !IsStandIn(*result)) return result;
     rehearsal_.StandIn();
-    for (const std::string& omission : result.notes()) rehearsal_.Omit(omission);
+    for (const std::string& omission : result->notes()) rehearsal_.Omit(omission);
     return result;
   }
 
@@ -59,21 +60,16 @@ class RehearsedSubjobs : public Subjobs {
   Rehearsal& rehearsal_;
 };
 
-// Cancels the context once the rehearsal has had its time or, if it may not compute at all, once it
-// begins to.
+// Cancels the context once the rehearsal has had its time.
 class Watchdog {
  public:
-  Watchdog(const Rehearsal& rehearsal, bool may_compute, Context& context)
-      : thread_([=, this, &rehearsal, &context](const std::stop_token& stop) {
-          const Stopwatch watch;
+  Watchdog(const Rehearsal& rehearsal, Context& context)
+      : thread_([this, &rehearsal, &context](const std::stop_token& stop) {
           std::mutex mutex;
           std::unique_lock lock(mutex);
-          std::condition_variable_any sleep;
-          while (watch.Seconds() < kMostSeconds &&
-                 (may_compute || context.progress().stage.empty())) {
-            sleep.wait_for(lock, stop, kWatchInterval, [] { return false; });
-            if (stop.stop_requested() || !rehearsal.limited()) return;
-          }
+          std::condition_variable_any().wait_for(
+              lock, stop, rehearsal.brief() ? kBriefTime : kFullTime, [] { return false; });
+          if (stop.stop_requested() || !rehearsal.limited()) return;
           fired_ = true;
           context.Cancel();
         }) {}
@@ -85,10 +81,10 @@ class Watchdog {
   std::jthread thread_;
 };
 
-bool AnyInput(Message& request, absl::FunctionRef<bool(const v1::Input&, v1::Content)> test) {
+bool AnyInput(Message& request, absl::FunctionRef<bool(const v1::Data&, v1::Content)> test) {
   bool found = false;
   ForEachInput(request, [&](const v1::Input& input, const FieldDescriptor& field) {
-    found |= test(input, RuleOf(field).content());
+    found |= test(input.value(), RuleOf(field).content());
     return absl::OkStatus();
   }).IgnoreError();
   return found;
@@ -99,9 +95,8 @@ bool MayBeOfStandIns(const absl::Status& failure, const Analysis& analysis, Mess
                      const Rehearsal& rehearsal, const Context& context) {
   // These compare the fingerprints of weights.
   if (RuleOf(*analysis.method).command().starts_with("faces-")) {
-    return rehearsal.stands_in() || AnyInput(request, [](const v1::Input& input, v1::Content) {
-             return AwaitsWeights(input.value().model());
-           });
+    const auto awaits = [](const v1::Data& data, auto) { return AwaitsWeights(data.model()); };
+    return rehearsal.stands_in() || (FieldAtFault(failure) == "model" && AnyInput(request, awaits));
   }
   const std::string service = ServiceOf(*analysis.method);
   if (!rehearsal.stands_in() || service == "studies" || service == "embedding") return false;
@@ -109,6 +104,13 @@ bool MayBeOfStandIns(const absl::Status& failure, const Analysis& analysis, Mess
   // Stand-in epochs keep the trials that the real ones lose by rejection.
   if ((of_memory || FieldAtFault(failure) == "labels") &&
       AnyInput(request, [](auto&, v1::Content content) { return content == v1::CONTENT_EPOCHS; })) {
+    return true;
+  }
+  // A table's columns do not depend on the numbers, but the rows that meet a condition may.
+  const FieldDescriptor* where = request.GetDescriptor()->FindFieldByName("where");
+  const auto is_table = [](const v1::Data& data, auto) { return data.has_table() && IsStandIn(data); };
+  if (where != nullptr && request.GetReflection()->FieldSize(request, where) > 0 &&
+      AnyInput(request, is_table)) {
     return true;
   }
   // An analysis looks at shapes and labels before its first stage, and at numbers after it.
@@ -123,15 +125,18 @@ absl::Status Rehearse(const Analysis& analysis, Message& request, Context& conte
   Rehearsal rehearsal(RehearsingOf(request));
   // An import is only reading, and a study only waits.
   if (service == "store" || service == "studies") rehearsal.LiftTimeLimit();
+  if (AnyInput(request, [](const v1::Data& data, auto) { return IsStandIn(data); })) {
+    rehearsal.StandIn();
+  }
   RehearsedSubjobs subjobs(context.subjobs(), rehearsal);
   context.Attach(subjobs, rehearsal);
-  const Watchdog watchdog(rehearsal, service != "faces", context);
+  const Watchdog watchdog(rehearsal, context);
 
   absl::Status status = analysis.run(request, context, outcome);
   bool too_long = rehearsal.met_loop();
   bool in_doubt = !status.ok() && MayBeOfStandIns(status, analysis, request, rehearsal, context);
   // Up to the loop, all is well. For the jobs that follow, a shorter one may give a stand-in.
-  if (too_long && (service == "statistics" || service == "decoding")) {
+  if (too_long && !rehearsal.brief() && (service == "statistics" || service == "decoding")) {
     LowerEfforts(request);
     rehearsal.StandIn();
     v1::Assignment assignment;
@@ -143,17 +148,18 @@ absl::Status Rehearse(const Analysis& analysis, Message& request, Context& conte
     too_long = early_end.has_split();
     in_doubt = true;
   }
-  if (!status.ok() && (too_long || watchdog.fired())) {
-    return CannotTell("It was checked only up to where it begins to compute.");
-  }
+  // Even an analysis that has ended well may have left out what it was refused.
+  if (too_long || watchdog.fired()) return StopBeforeComputing();
   if (in_doubt && (IsBadInput(status) || absl::IsResourceExhausted(status) ||
                    absl::IsFailedPrecondition(status))) {
     return CannotTell("It failed on stand-ins, and may fail in the run: ", status.message());
   }
   if (!status.ok() || !rehearsal.stands_in()) return status;
+  if (rehearsal.brief()) return StopBeforeComputing();
   outcome.set_precision(kStandIn);
   outcome.clear_keyed_rows();
   v1::Result& result = *outcome.mutable_result();
+  for (v1::Output& output : *result.mutable_outputs()) MarkAsStandIn(*output.mutable_data());
   result.set_finding("This is a stand-in from the check of a study. Its numbers mean nothing.");
   result.mutable_notes()->Assign(rehearsal.omissions().begin(), rehearsal.omissions().end());
   return status;

@@ -1,5 +1,7 @@
 #include "services/store/job_service.h"
 
+#include "common/jobs/rehearsal.h"
+
 namespace likeness::store {
 namespace {
 
@@ -36,6 +38,16 @@ absl::Status AskWorker(Queries& queries, const MethodDescriptor* method, Call& c
   return call.Reply(*response);
 }
 
+// A stand-in is for its study alone. Only a step can give one, so no other result is parsed.
+absl::Status RefuseStandIns(const lro::Operation& operation) {
+  v1::JobMetadata metadata;
+  v1::Result result;
+  operation.metadata().UnpackTo(&metadata);
+  if (!metadata.parent().empty()) operation.response().UnpackTo(&result);
+  for (const v1::Output& output : result.outputs()) RETURN_IF_ERROR(RefuseStandIn(output.data()));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<lro::Operation> Await(Ledger& ledger, std::string_view name, nanoseconds patience,
                                      Call& call) {
   ASSIGN_OR_RETURN(const JobId id, ParseOperationName(call.project(), name));
@@ -43,6 +55,7 @@ absl::StatusOr<lro::Operation> Await(Ledger& ledger, std::string_view name, nano
     const nanoseconds step = std::min<nanoseconds>(patience, std::chrono::seconds(1));
     ASSIGN_OR_RETURN(lro::Operation operation, ledger.Await(id, step));
     patience -= step;
+    RETURN_IF_ERROR(RefuseStandIns(operation));
     if (operation.done() || patience <= nanoseconds::zero() || call.abandoned()) return operation;
   }
 }

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "common/data/kinds.h"
+#include "common/jobs/rehearsal.h"
 #include "services/store/catalog/collector.h"
 #include "services/store/catalog/inputs.h"
 #include "services/store/catalog/model_list.h"
@@ -89,6 +90,7 @@ absl::StatusOr<std::unique_ptr<ChunkLease>> Load(Storage& storage, const Call& c
     Catalog catalog(database, project);
     return LoadInput(catalog, content, input, *lease).status();
   }));
+  RETURN_IF_ERROR(RefuseStandIn(input.value()));
   return lease;
 }
 
@@ -132,6 +134,7 @@ absl::StatusOr<v1::Item> CreateItem(Storage& storage, const v1::CreateItemReques
                                                      v1::CONTENT_UNSPECIFIED, input, lease)));
     RETURN_IF_ERROR(
         AtField("data", LoadInput(catalog, v1::CONTENT_UNSPECIFIED, input, lease).status()));
+    RETURN_IF_ERROR(AtField("data", RefuseStandIn(input.value())));
     ASSIGN_OR_RETURN(const std::string digest, catalog.PutData(input.value()));
     ASSIGN_OR_RETURN(item, catalog.Name(request.name(), CollectionOf(input.value()), digest));
     return absl::OkStatus();

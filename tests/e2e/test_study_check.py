@@ -1,27 +1,17 @@
-"""`likeness run --check`: every mistake at once, none that is not one, and no trace in a run."""
+"""`likeness run --check`: every mistake at once, and none that is not one."""
 
+import itertools
 import json
 
-import grpc
 import numpy as np
 import pytest
 
 from tests.e2e.test_hub import WEIGHTS, MockHub
 from tests.e2e.tiny_models import TinyTransformer
 from tests.e2e.tiny_text_models import Bert
-from tests.support.lab_folder import DISTANCES, IDS, Lab
-from tests.support.server import JobError, Server
+from tests.support.lab_folder import DISTANCES, IDS, SOUND, Lab
+from tests.support.server import Server
 
-SOUND = """stimuli: images
-data: people.csv
-models:
-  Tiny: {model: tiny, layer: all, name: features}
-  Pixels: pixels
-  Truth: {rdm: truth.csv}
-evaluate: {resamples: 50, permutations: 50, name: scores}
-steps:
-  test: {anova: {tables: evaluate.participants, within: model}}
-"""
 EEG = """steps:
   epochs:
     preprocess: {recordings: bids, tmin: -0.1, tmax: 0.2, low_pass: 10}
@@ -32,17 +22,9 @@ EEG = """steps:
 """
 
 
-def fill(lab):
-    lab.images()
-    lab.people()
-    lab.matrix("truth.csv")
-    TinyTransformer().save(lab.folder / "tiny")
-    return lab
-
-
 @pytest.fixture
 def lab(server, tmp_path):
-    return fill(Lab(server, tmp_path / "lab"))
+    return Lab(server, tmp_path / "lab").filled()
 
 
 def assert_found(mistakes, expected):
@@ -66,7 +48,7 @@ def test_mistakes_of_every_kind_are_listed_at_once(lab):
         "resnet5O": 'Did you mean "resnet50"?',
         "alexnet": "likeness models add",
         "bert": "takes texts",
-        "{model: pixels, stimuli: damaged}": "2 images cannot be read",
+        "{model: tiny, stimuli: damaged}": "2 images cannot be read",
         "{rdm: other.csv}": '"stranger"',
         "{rdm: small.npy}": "5",
         "{rdm: junk.npy}": "junk.npy",
@@ -96,7 +78,7 @@ def test_mistakes_behind_a_network_are_found(lab, old, new, line, words):
         ("low_pass: 10", "event: familiar_nwe", 3, "familiar_new"),
         ("iterations: 5", "contrast: familiar_new vs old", 5, '"old"'),
         ("iterations: 5", "channel: E9", 5, '"E9"'),
-        ("iterations: 5", "tmin: 3", 5, "0.2"),
+        ("iterations: 5", "tmin: 3", 5, "No sample lies between"),
         ("chance: 0.5", "chance: 0.5, where: layer=1", 7, "layer"),
     ],
 )
@@ -105,40 +87,46 @@ def test_what_the_eeg_lacks_is_found(lab, old, new, line, words):
     assert_found(lab.mistakes(EEG.replace(old, new)), {line: words})
 
 
-def test_a_check_leaves_no_name_and_no_trace_in_the_run(lab, tmp_path):
-    """The reference is the same analysis by single commands, which rehearse nothing."""
-    rows = lab.check(SOUND)
-    status = {row["step"]: row["status"] for row in rows if row["status"] != "note"}
-    assert status["import people.csv"] == "read"
-    assert status["embed Tiny"] == status["evaluate"] == status["anova test"] == "rehearsed"
+def test_a_plain_run_lists_the_mistakes_on_real_data_before_it_embeds(lab):
+    study = SOUND.replace("truth.csv", "junk.npy").replace("pixels", "{model: tiny, layer: nine}")
+    (lab.folder / "junk.npy").write_text("not an array")
+    (lab.folder / "study.yaml").write_text(study)
+    refusal = lab.cli("run", "study.yaml", "--out", "report", status=2).stderr
+    assert "line 5" in refusal and "line 6" in refusal
     assert json.loads(lab.cli("ls", "--json").stdout) == []
-    means = {row["model"]: float(row["mean"]) for row in lab.run()}
-    assert "stand-in" not in (tmp_path / "report/provenance.json").read_text()
-
-    other = Lab(lab.server, tmp_path / "other")
-    other.cli("embed", lab.folder / "images", "--model", "pixels", "--out", "features.npy")
-    other.cli("rdm", "features.npy", "--out", "rdm.npy")
-    alone = other.cli("evaluate", "--data", "../lab/people.csv", "--model", "rdm.npy", "--json")
-    assert str(means["Pixels"]) in alone.stdout
-    assert {row["status"] for row in lab.check()} <= {"read", "note", "computed"}
 
 
-def test_a_plain_run_meets_a_late_mistake_before_it_embeds(lab):
-    (lab.folder / "study.yaml").write_text(SOUND.replace("within: model", "within: modle"))
-    assert "line 9" in lab.cli("run", "study.yaml", "--out", "report", status=2).stderr
-    assert json.loads(lab.cli("ls", "--json").stdout) == []
+def test_rows_that_only_real_numbers_select_refuse_no_study(lab):
+    """On any features but its own, the model `Same` would predict the data far less well."""
+    lab.cli("embed", "images", "--model", "pixels", "--out", "../features.npy")
+    lab.cli("rdm", "../features.npy", "--out", "../rdm.npy")
+    seen = np.load(lab.folder / "../rdm.npy")[np.triu_indices(len(IDS), 1)]
+    pairs = list(itertools.combinations(IDS, 2))
+    noisy = [seen + lab.rng.normal(0, seen.std() / 10, len(seen)) for _ in range(4)]
+    rows = [(f"p{i}", *pair, far) for i in range(4) for pair, far in zip(pairs, noisy[i])]
+    lab.table("people.csv", ["participant", "a", "b", "dissimilarity"], rows)
+    study = """stimuli: images
+data: people.csv
+models: {Same: {model: pixels, size: 8}, Again: {model: pixels, size: 8, distance: correlation}}
+steps:
+  test: {anova: {tables: evaluate.participants, within: model, where: score>0.6}}
+"""
+    assert any("may fail" in row["message"] for row in lab.check(study))
+    assert lab.run("test")
 
 
 def test_trials_that_only_the_run_drops_refuse_no_study(lab):
     """The labels fit the trials that are left after rejection, which a stand-in cannot know."""
     lab.bids()
     rejecting = ("--tmin", -0.1, "--tmax", 0.2, "--reject", "eog=150uV")
-    lab.cli("preprocess", "bids", *rejecting, "--out", "kept.npy")
+    lab.cli("preprocess", "bids/sub-0", *rejecting, "--low-pass", 20, "--out", "kept.npy")
     kept = len(np.load(lab.folder / "kept.npy"))
-    assert kept < 72
+    assert kept < 24
     lab.table("labels.csv", ["condition"], [["ab"[trial % 2]] for trial in range(kept)])
-    study = EEG.replace("low_pass: 10", "reject: eog=150uV")
-    rows = lab.check(study.replace("iterations: 5", "iterations: 5, labels: labels.csv"))
+    rows = lab.check("""steps:
+  epochs: {preprocess: {recordings: bids/sub-0, tmin: -0.1, tmax: 0.2, reject: eog=150uV}}
+  scores: {decode: {epochs: epochs, iterations: 5, labels: labels.csv}}
+""")
     assert any(row["status"] == "unchecked" and "may fail" in row["message"] for row in rows)
     lab.cli("run", "study.yaml", "--out", "report")
 
@@ -149,7 +137,7 @@ def test_layers_and_memory_are_checked_without_fetching_weights(tmp_path):
     settings |= {"HF_HUB_CACHE": "", "HF_HUB_OFFLINE": "", "LIKENESS_MEMORY_BUDGET": "200MB"}
     try:
         with Server(tmp_path / "home", **settings) as server:
-            lab = fill(Lab(server, tmp_path / "lab"))
+            lab = Lab(server, tmp_path / "lab").filled()
             study = "stimuli: images\ndata: people.csv\nmodels:\n  A: lab/tiny\n"
             more = "  B: {model: lab/tiny, layer: block9}\n  C: lab/absent\n  D: vgg16\n"
             expected = {5: 'no layer "block9"', 6: "lab/absent", 7: "of memory"}
@@ -159,10 +147,3 @@ def test_layers_and_memory_are_checked_without_fetching_weights(tmp_path):
             assert [row["model"] for row in lab.run()] == ["A"]
     finally:
         hub.close()
-
-
-def test_a_client_cannot_pass_for_a_rehearsal(server):
-    rdm = server.put_array(np.ones(3), ["pair"])
-    with pytest.raises(JobError, match="may not start with") as refusal:
-        server.run("Compare", rdms=[rdm], request_id="rehearsal/1")
-    assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT

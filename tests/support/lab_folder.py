@@ -11,11 +11,24 @@ from scipy.spatial.distance import pdist, squareform
 from examples.simulation.bids import write_participant
 from examples.simulation.eeg import Epochs, Sampling
 from examples.simulation.files import write_csv, write_image
+from tests.e2e.tiny_models import TinyTransformer
 from tests.support.report import read_csv
+from tests.support.server import Client
 
 IDS = [f"item{number}" for number in range(1, 9)]
 POINTS = np.random.default_rng(0).normal(size=(len(IDS), 2))
 DISTANCES = squareform(pdist(POINTS))
+# A study of the files of Lab.filled.
+SOUND = """stimuli: images
+data: people.csv
+models:
+  Tiny: {model: tiny, layer: all, name: features}
+  Pixels: pixels
+  Truth: {rdm: truth.csv}
+evaluate: {resamples: 50, permutations: 50, name: scores}
+steps:
+  test: {anova: {tables: evaluate.participants, within: model}}
+"""
 
 
 class Lab:
@@ -25,7 +38,15 @@ class Lab:
         self.server, self.folder = server, folder
         self.project = f"p{uuid.uuid4().hex[:12]}"
         self.rng = np.random.default_rng(1)
+        self.client = Client(f"unix:{server.socket}", [("likeness-project", self.project)])
         folder.mkdir()
+
+    def filled(self):
+        self.images()
+        self.people()
+        self.matrix("truth.csv")
+        TinyTransformer().save(self.folder / "tiny")
+        return self
 
     def cli(self, *words, **options):
         return self.server.cli("--project", self.project, *words, cwd=self.folder, **options)

@@ -5,6 +5,7 @@
 
 #include "common/data/table.h"
 #include "common/errors/option.h"
+#include "common/jobs/rehearsal.h"
 #include "common/ops/ops.h"
 #include "services/faces/mapper/fit_report.h"
 #include "services/faces/mapper/jobs.h"
@@ -83,6 +84,7 @@ absl::Status Train(const WhitenedPairs& pairs, int64_t until_step, Checkpoint& c
 absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Context& context) {
   KeepWorkOnThisThread();
   ASSIGN_OR_RETURN(const Pairs pairs, ReadPairs(request, context));
+  if (Rehearsal::Of(context)) return StopBeforeComputing();
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(request, pairs, context));
   ASSIGN_OR_RETURN(const WhitenedPairs whitened, WhitenedPairs::Of(pairs, checkpoint, context));
   RETURN_IF_ERROR(Train(whitened, request.has_until_step() ? request.until_step() : request.steps(),

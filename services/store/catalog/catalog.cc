@@ -8,6 +8,7 @@
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "google/protobuf/util/time_util.h"
 #include "services/store/catalog/quotas.h"
 
@@ -70,10 +71,13 @@ absl::StatusOr<std::string> Catalog::PutData(const v1::Data& data, bool evictabl
   const std::vector<const v1::Chunk*> chunks = ChunksIn(data);
   int64_t bytes = manifest.size();
   for (const v1::Chunk* chunk : chunks) bytes += chunk->size();
+  // IsTable goes by the summary, and lets a Table pass unread.
+  const std::string summary = IsStandIn(data) ? std::string(kStandIn) : Summarise(data);
+  evictable |= IsStandIn(data);
   RETURN_IF_ERROR(
       database_.Execute("INSERT INTO data VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
                         "ON CONFLICT DO UPDATE SET evictable = min(evictable, ?5), use_time = ?6",
-                        {project_, digest, Summarise(data), bytes, evictable, Now()}));
+                        {project_, digest, summary, bytes, evictable, Now()}));
   const int64_t changes = database_.changes();
   RETURN_IF_ERROR(database_.Execute("INSERT OR IGNORE INTO manifests VALUES (?, ?, ?)",
                                     {project_, digest, Database::Blob{manifest}}));
@@ -221,6 +225,7 @@ absl::StatusOr<v1::Item> Catalog::Describe(std::string_view text) {
     return item;
   }
   ASSIGN_OR_RETURN(*item.mutable_data(), std::move(data));
+  RETURN_IF_ERROR(RefuseStandIn(item.data()));
   item.set_summary(Summarise(item.data()));
   return item;
 }

@@ -106,9 +106,13 @@ absl::Status RunningTask::Assign(Database& database, v1::Assignment& assignment)
 
   const std::unique_ptr<Message> loaded(request_->New());
   loaded->CopyFrom(*request_);
+  const bool is_real = RehearsingOf(*request_) == Rehearsing::kNo;
   RETURN_IF_ERROR(ForEachInput(*loaded, [&](v1::Input& input, const FieldDescriptor& field) {
     if (input.label().empty()) input.set_label(field.name());
-    if (is_main()) return LoadInputToSend(catalog, RuleOf(field).content(), input, lease_);
+    if (is_main()) {
+      RETURN_IF_ERROR(LoadInputToSend(catalog, RuleOf(field).content(), input, lease_));
+      return is_real ? AtField(field.name(), RefuseStandIn(input.value())) : absl::OkStatus();
+    }
     // The job's pins keep the chunks, and there may be too many to look at for each shard.
     ASSIGN_OR_RETURN(v1::Data data, catalog.GetData(input.digest()));
     *input.mutable_value() = std::move(data);

@@ -17,10 +17,10 @@ namespace {
 
 constexpr int kMostModelsTriedAlone = 50;
 
-// Starts each job as a rehearsal, and tells it whether it reads a stand-in.
+// Starts each job as a rehearsal.
 class Rehearsals : public Subjobs {
  public:
-  explicit Rehearsals(Subjobs& jobs) : jobs_(jobs) {}
+  Rehearsals(Subjobs& jobs, Rehearsing kind) : jobs_(jobs), kind_(kind) {}
 
   absl::Status Find(const std::string& name, v1::Content content) override {
     return jobs_.Find(name, content);
@@ -29,26 +29,17 @@ class Rehearsals : public Subjobs {
   absl::StatusOr<std::string> Start(const Message& request) override {
     const std::unique_ptr<Message> marked(request.New());
     marked->CopyFrom(request);
-    Rehearsing kind = Rehearsing::kOnData;
-    RETURN_IF_ERROR(ForEachInput(*marked, [&](const v1::Input& input, const FieldDescriptor&) {
-      if (stand_ins_.contains(input.digest())) kind = Rehearsing::kOnStandIns;
-      return absl::OkStatus();
-    }));
-    MarkRequest(kind, *marked);
+    MarkRequest(kind_, *marked);
     return jobs_.Start(*marked);
   }
 
   absl::StatusOr<v1::Result> Wait(const std::string& operation, std::string_view step) override {
-    ASSIGN_OR_RETURN(v1::Result result, jobs_.Wait(operation, absl::StrCat("Checking ", step)));
-    if (IsStandIn(result)) {
-      for (const v1::Output& output : result.outputs()) stand_ins_.insert(output.digest());
-    }
-    return result;
+    return jobs_.Wait(operation, absl::StrCat("Checking ", step));
   }
 
  private:
   Subjobs& jobs_;
-  std::set<std::string> stand_ins_;
+  const Rehearsing kind_;
 };
 
 // A quota may be exceeded by the stand-ins alone, and a hub that is away may come back.
@@ -99,9 +90,9 @@ struct CheckedStudy {
   std::vector<Fault> mistakes, doubts;  // By line.
 };
 
-absl::StatusOr<CheckedStudy> Rehearse(const v1::RunStudyRequest& request, int at_once,
-                                      Context& context) {
-  Rehearsals jobs(context.subjobs());
+absl::StatusOr<CheckedStudy> Rehearse(const v1::RunStudyRequest& request, Rehearsing kind,
+                                      int at_once, Context& context) {
+  Rehearsals jobs(context.subjobs(), kind);
   Faults mistakes, doubts, of_models;
   const auto keep = [&](const Fault& fault) {
     RETURN_IF_ERROR(context.KeepGoing());
@@ -164,8 +155,9 @@ std::vector<Row> RowsOf(const CheckedStudy& checked) {
     } else {
       const bool reads = step.command() == "import";
       rows.push_back({step.line, step.Name(), reads ? "read" : "computed", Contents(result)});
+      if (!reads && step.request->GetDescriptor()->FindFieldByName("trials") == nullptr) continue;
       for (const std::string& note : result.notes()) {
-        if (reads) rows.push_back({step.line, step.Name(), "note", note});
+        rows.push_back({step.line, step.Name(), "note", note});
       }
     }
   }
@@ -185,7 +177,7 @@ absl::StatusOr<v1::Result> CheckSteps(const v1::RunStudyRequest& request, int at
   if (!request.name().empty()) {
     return AtField("name", BadInput("name does not go with check, which stores no name."));
   }
-  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, at_once, context));
+  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, Rehearsing::kFully, at_once, context));
   const std::vector<Row> rows = RowsOf(checked);
   v1::Result result;
   TableBuilder<Row> table(result, "", "The check of " + request.file_name(), rows);
@@ -204,7 +196,7 @@ absl::StatusOr<std::set<std::string>> CheckBeforeRunning(const v1::RunStudyReque
   ASSIGN_OR_RETURN(const Plan plan,
                    PlanStudy(request.study(), request.file_name(), &request.uploads()));
   if (std::ranges::none_of(plan.steps, IsCostly)) return computed;
-  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, at_once, context));
+  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, Rehearsing::kBriefly, at_once, context));
   RETURN_IF_ERROR(Refusal(request.file_name(), checked.mistakes));
   for (const v1::Result& result : checked.study.results) {
     if (!result.cached()) computed.insert(result.provenance().key());

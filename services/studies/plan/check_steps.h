@@ -13,8 +13,9 @@ namespace likeness::studies {
 absl::StatusOr<v1::Result> CheckSteps(const v1::RunStudyRequest& request, int at_once,
                                       Context& context);
 
-// Fails with all the mistakes, unless the study has no costly step to be spared by that. Gives the
-// keys of the results that it computed on the way.
+// If the study has a costly step, fails with all the mistakes that show on real data. A stand-in
+// could be misjudged, and would then keep a sound study from running. Gives the keys of the results
+// that it computed on the way.
 absl::StatusOr<std::set<std::string>> CheckBeforeRunning(const v1::RunStudyRequest& request,
                                                          int at_once, Context& context);
 

@@ -1,0 +1,153 @@
+"""The stand-ins of `likeness run --check` are never named, exported or taken for results."""
+
+import json
+
+import grpc
+import numpy as np
+import pytest
+
+from tests.support.lab_folder import IDS, SOUND, Lab
+from tests.support.server import JobError, message_class
+from tests.support.stylegan import random_generator
+from tests.support.synthesis import TINY, save_generator
+
+# It has a stand-in of each kind: features, RDMs, tables, a model and epochs.
+STUDY = (
+    SOUND
+    + """  layers: {layer-rdms: {stimuli: images, model: tiny, name: layers}}
+  trained: {fine-tune: {stimuli: photos, model: tiny, epochs: 1, name: trained}}
+  retrained: {rdm: {features: {embed: {stimuli: images, model: trained}}, name: retrained}}
+  epochs: {preprocess: {recordings: bids, tmin: -0.1, tmax: 0.2, name: epochs}}
+  decoded: {decode: {epochs: epochs, iterations: 3, name: decoded}}
+  resampled: {evaluate: {data: people.csv, models: truth.csv, name: resampled}}
+"""
+)
+FACES = """steps:
+  mapper:
+    faces-train: {generator: painter.pt, model: tiny, samples: 30, steps: 20, name: mapper}
+  fitted: {faces-fit: {features: features.npy, latents: latents.npy, steps: 20, name: fitted}}
+  random: {faces-generate: {generator: painter.pt, samples: 2, name: random}}
+  inverted: {faces-invert: {stimuli: images, generator: painter.pt, aligned: true, steps: 1}}
+  drawn: {faces-generate: {stimuli: images, mapper: mapper, generator: painter.pt, model: tiny}}
+  judged: {faces-check: {mapper: mapper, samples: 4, generator: painter.pt, model: tiny}}
+"""
+
+
+def make_lab(server, folder):
+    lab = Lab(server, folder).filled()
+    lab.images("photos", [f"{person}/{photo}" for person in "ab" for photo in range(6)])
+    lab.bids()
+    (lab.folder / "study.yaml").write_text(STUDY)
+    return lab
+
+
+def results(lab):
+    """(operation, command, Result without data) of each job that has succeeded."""
+    for job in lab.client.call("ListOperations", page_size=1000).operations:
+        if job.HasField("response"):
+            command = message_class("JobMetadata").FromString(job.metadata.value).command
+            yield job.name, command, message_class("Result").FromString(job.response.value)
+
+
+def names(lab):
+    return json.loads(lab.cli("ls", "--json").stdout)
+
+
+@pytest.fixture(scope="module")
+def checked(server, tmp_path_factory):
+    """A lab whose study has been checked, and its stand-ins."""
+    lab = make_lab(server, tmp_path_factory.mktemp("checked") / "lab")
+    assert {row["status"] for row in lab.check()} >= {"read", "rehearsed"}
+    assert names(lab) == []
+    stand_ins = [each for each in results(lab) if each[2].provenance.precision == "stand-in"]
+    commands = {"embed", "rdm", "evaluate", "anova", "fine-tune", "preprocess", "decode"}
+    assert {command for _, command, _ in stand_ins} >= commands | {"layer-rdms"}
+    # With few resamples, the last step has one under the very request that the run will make.
+    assert [command for _, command, _ in stand_ins].count("evaluate") == 2
+    return lab, stand_ins
+
+
+def digests_of(stand_ins):
+    return {output.digest for _, _, result in stand_ins for output in result.outputs}
+
+
+def test_no_call_names_shows_or_exports_a_stand_in(checked):
+    lab, stand_ins = checked
+    call = lab.client.call
+    for digest in digests_of(stand_ins):
+        data = {"digest": digest}
+        for attempt in (
+            lambda data=data: call("CreateItem", name="kept", data=data),
+            lambda data=data: call("GetItem", name=data["digest"]),
+            lambda data=data: list(call("Export", data=data, format="csv")),
+        ):
+            with pytest.raises(grpc.RpcError, match="This is a stand-in"):
+                attempt()
+
+
+def test_no_real_job_or_client_reads_a_stand_in(checked):
+    lab, stand_ins = checked
+    first = {command: {"digest": result.outputs[0].digest} for _, command, result in stand_ins}
+    images = {"digest": lab.client.import_path("stimuli", lab.folder / "images").digest}
+    for method, fields in {
+        "ComputeRdm": {"features": first["embed"]},
+        "Compare": {"rdms": [first["rdm"] | {"label": label} for label in "ab"]},
+        "Anova": {"tables": [first["evaluate"]]},
+        "Embed": {"stimuli": images, "model": first["fine-tune"]},
+        "Decode": {"epochs": [first["preprocess"]]},
+    }.items():
+        with pytest.raises(JobError, match="This is a stand-in"):
+            lab.client.run(method, **fields)
+    with pytest.raises(grpc.RpcError, match="This is a stand-in"):
+        list(lab.client.call("ReadArray", array=first["embed"]))
+
+
+def test_the_job_of_a_stand_in_gives_no_output(checked, tmp_path):
+    lab, stand_ins = checked
+    for operation, _, _ in stand_ins:
+        with pytest.raises(grpc.RpcError, match="This is a stand-in"):
+            lab.client.call("GetOperation", name=operation)
+    number = next(name for name, command, _ in stand_ins if command == "evaluate").split("/")[-1]
+    refusal = lab.cli("jobs", "wait", number, "--out", tmp_path / "scores.csv", status=2).stderr
+    assert "This is a stand-in" in refusal and not list(tmp_path.iterdir())
+
+
+def test_a_run_after_a_check_writes_the_bytes_of_one_without(checked, server, tmp_path):
+    lab, stand_ins = checked
+    other = make_lab(server, tmp_path / "lab")
+    reports = []
+    for each in (lab, other):
+        each.run()
+        files = (each.folder.parent / "report").rglob("*.*")
+        reports.append({file.name: file.read_bytes() for file in files})
+    assert reports[0] == reports[1] and b"stand-in" not in b"".join(reports[0].values())
+    assert not [job for job in results(other) if job[2].provenance.precision == "stand-in"]
+    stored = [
+        {(it["name"].split("/")[-1], it["digest"]) for it in names(it)} for it in (lab, other)
+    ]
+    assert stored[0] == stored[1] and len(stored[0]) > 8
+    assert {row["status"] for row in lab.check()} <= {"read", "note", "computed"}
+
+
+def test_a_client_cannot_pass_for_a_rehearsal(server):
+    rdm = server.put_array(np.ones(3), ["pair"])
+    with pytest.raises(JobError, match="may not start with") as refusal:
+        server.run("Compare", rdms=[rdm], request_id="rehearsal/full/1")
+    assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_check_trains_no_mapper_and_draws_no_image(server, tmp_path):
+    lab = Lab(server, tmp_path / "lab").filled()
+    save_generator(lab.folder / "painter.pt", random_generator(**TINY))
+    np.save(lab.folder / "features.npy", lab.rng.normal(size=(30, len(IDS))))
+    np.save(lab.folder / "latents.npy", lab.rng.normal(size=(30, TINY["units"])))
+    status = {row["line"]: row["status"] for row in lab.check(FACES) if "faces-" in row["step"]}
+    assert list(status.values()) == ["unchecked"] * 4 + ["unreached"] * 2
+    assert not [command for _, command, _ in results(lab) if command.startswith("faces-")]
+    assert names(lab) == []
+
+    wrong = FACES.replace("samples: 30", "layer: nine").replace("samples: 2", "frames: 3")
+    assert [line for line, _ in lab.mistakes(wrong)] == [3, 5]
+    lab.check(FACES)
+    assert lab.run("judged")
+    assert {row["status"] for row in lab.check()} <= {"read", "note", "computed"}
