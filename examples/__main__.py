@@ -17,6 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="examples", description=__doc__)
     parser.add_argument("name", choices=[it.parent.name for it in EXAMPLES.glob("*/simulate.py")])
     parser.add_argument("folder", type=Path, help="for the inputs, the store and the report")
+    parser.add_argument("--check", action="store_true", help="check the study before it runs")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,8 +30,9 @@ def main() -> int:
     try:
         example.write_inputs(folder, np.random.default_rng(0))
         print(f"Drew the stimuli and simulated the participants in {folder}.", flush=True)
-        command = ["likeness", "run", str(study), "--out", str(folder / "report")]
-        status = subprocess.run(command, check=False).returncode
+        run = ["likeness", "run", str(study)]
+        status = subprocess.call([*run, "--check"]) if arguments.check else 0
+        status = status or subprocess.call([*run, "--out", str(folder / "report")])
     finally:
         subprocess.run(["likeness", "stop"], check=False, capture_output=True)
     if status == 0:

@@ -12,7 +12,8 @@ likeness_program(likeness
           connection/advice.cc connection/connection.cc connection/destination.cc connection/jobs.cc
           connection/local_server.cc connection/saved_login.cc
           files/data_argument.cc files/download.cc files/inputs.cc files/listing.cc files/upload.cc
-          commands/init_command.cc init/draft.cc init/eeg.cc init/folder.cc init/images.cc
+          commands/init_command.cc init/draft.cc init/eeg.cc init/folder.cc init/groups.cc
+          init/images.cc
           init/pairing.cc init/participant_files.cc init/prober.cc init/steps_text.cc init/survey.cc init/trials.cc
           init/yaml_text.cc
           results/delivery.cc results/json.cc results/preview.cc

@@ -24,7 +24,7 @@ def init(lab, *words, **answers):
     printed = lab.cli("init", *words).stdout
     path = lab.folder / "study.yaml"
     study = NETWORK.sub("", path.read_text())
-    assert set(re.findall(r"(\w+): FILL_IN", study)) == set(answers), study
+    assert set(re.findall(r"(\w+): FILL_IN$", study, re.MULTILINE)) == set(answers), study
     for key, answer in answers.items():
         study = study.replace(f"{key}: FILL_IN", f"{key}: {answer}")
     path.write_text(study)
@@ -49,13 +49,94 @@ def test_ratings_in_a_file_for_each_participant_wait_for_their_direction(lab):
     marked = int(re.search(r"FILL_IN on line (\d+),", printed)[1])
     refusal = lab.cli("run", "study.yaml", "--out", "report", status=2).stderr
     assert f'line {marked}: "higher_is" is still to be filled in' in refusal
-    assert "--force" in lab.cli("init", status=2).stderr
 
     init(lab, "--force", higher_is="similar")
     found = means(lab.run())
     assert set(found) == {"Pixels", "kind", "truth_model"}
     rho = [spearmanr([-row[2] for row in rows], squareform(DISTANCES))[0] for rows in people]
     assert found["truth_model"] == pytest.approx(np.mean(rho), abs=0.002)  # rho-a, with few ties.
+
+
+def rate(lab, name, prefix="", suffix=""):
+    rows = [(prefix + a + suffix, prefix + b + suffix, 9 - far) for a, b, far in lab.judged()]
+    lab.table(name, ["image1", "image2", "slider.response"], rows)
+
+
+@pytest.mark.parametrize(
+    ("files", "asks"),
+    [
+        (["sub-01/ratings.csv", "sub-02/ratings.csv", "sub-03/ratings.csv"], False),
+        (["exp2_P1_0301.csv", "exp2_P2_0301.csv", "exp2_P3_0302.csv"], False),
+        (["subjects/001.csv", "subjects/002.csv", "subjects/003.csv"], False),
+        (["sub1_run1.csv", "sub1_run2.csv", "sub2_run1.csv"], True),
+        (["subjects/run1.csv", "subjects/run2.csv", "subjects/run3.csv"], True),
+        (["data/memory.csv", "data/names.csv", "data/perception.csv"], True),
+        (["alice.csv", "bob.csv", "carol.csv"], True),
+    ],
+)
+def test_files_count_as_participants_only_if_their_names_or_the_user_say_so(lab, files, asks):
+    lab.images()
+    for name in files:
+        rate(lab, name)
+    assert "by 3 participants" in init(lab, higher_is="similar")
+    path = lab.folder / "study.yaml"
+    if asks:
+        (line, message), *others = lab.mistakes()
+        assert not others and "still to be filled in" in message
+        lines = path.read_text().splitlines()
+        assert lines.pop(line - 1).strip() == "FILL_IN,"
+        path.write_text("\n".join(lines))
+    assert [row["n_participants"] for row in lab.run()] == ["3"]
+
+
+def test_a_faulty_file_is_left_to_the_check_and_drops_no_participant(lab):
+    lab.images()
+    for person in range(4):
+        rate(lab, f"data/s{person}.csv")
+    with (lab.folder / "data/s0.csv").open("a") as file:
+        file.write("item1,item2,seven\n")
+    init(lab, higher_is="similar")
+    ((_, message),) = lab.mistakes()
+    assert "s0.csv" in message and "seven" in message
+
+
+def test_trials_that_name_images_by_their_paths_find_them(lab):
+    lab.images("stimuli")
+    for person in range(3):
+        rate(lab, f"data/s{person}.csv", "stimuli/", ".png")
+    init(lab, higher_is="similar")
+    assert set(means(lab.run())) == {"Pixels"}
+
+
+def test_files_of_layers_are_models_and_similarities_wait_for_their_highest(lab):
+    for layer in (1, 2):
+        lab.matrix(f"net/layer{layer}.csv", values=DISTANCES**layer)
+    alike = np.stack([np.exp(-DISTANCES * scale) for scale in (1, 2, 3)], -1)
+    savemat(lab.folder / "fmri.mat", {"rsm": alike, "names": np.array(IDS, dtype=object)})
+    init(lab, highest_similarity=1)
+    assert list(means(lab.run()).values()) == pytest.approx([1, 1])
+
+
+def test_no_file_is_replaced_without_force(lab):
+    lab.images()
+    (lab.folder / "study.yaml").write_text("mine")
+    (lab.folder / "link.yaml").symlink_to("nowhere.yaml")
+    for out in ((), ("--out", "link.yaml")):
+        assert "exists" in lab.cli("init", *out, status=2).stderr
+    assert (lab.folder / "study.yaml").read_text() == "mine"
+    assert not (lab.folder / "nowhere.yaml").exists()
+
+
+def test_any_name_of_a_model_s_file_stays_text(lab):
+    """Seeded names from the characters and the words that YAML or a study gives a meaning."""
+    pieces = [*"#&*!|>'\"%@`{}[],:-?~ \t\n\\é\u2028\x85\ufeff", "<<", ": ", " #", "null", "FILL_IN"]
+    names = {"".join(lab.rng.choice(pieces, lab.rng.integers(1, 4))) for _ in range(40)}
+    names = {name for name in names | {"<<", "FILL_IN", "label", "rdm"} if name[:2] != "~$"}
+    lab.people()
+    for name in names:
+        lab.matrix(f"{name}.csv")
+    init(lab)
+    assert len(lab.run()) == len(names)
 
 
 def test_the_order_of_an_unlabelled_matrix_is_asked_for(lab):

@@ -34,6 +34,7 @@ def test_objects92_matches_its_files_scipy_and_rsatoolbox(server, shared_data, t
     for name in ("images", "categories.csv", "92_behavRDMs.mat"):
         (tmp_path / name).symlink_to(data / name)
     study = shutil.copy(ROOT / "examples/objects92/study.yaml", tmp_path)
+    server.cli("run", study, "--check")
     server.cli("run", study, "--out", tmp_path / "report")
     Report(tmp_path / "report").check_tables_equal_their_files()
     rows = {row["model"]: row for row in read_csv(tmp_path / "report/tables/evaluate.csv")}

@@ -12,7 +12,7 @@ from tests.support.server import BIN, ROOT
 def run_example(name, folder, folded_rows=1000):
     # An example must leave alone a server that the user has chosen.
     chosen = {"PATH": f"{BIN}:{os.environ['PATH']}", "LIKENESS_SERVER": f"unix:{folder}/none"}
-    command = [sys.executable, "-m", "examples", name, folder]
+    command = [sys.executable, "-m", "examples", name, folder, "--check"]
     printed = subprocess.check_output(command, env=os.environ | chosen, text=True, cwd=ROOT)
     assert Path(printed.splitlines()[-1]) == folder / "report/report.html"
     report = Report(folder / "report")

@@ -92,9 +92,9 @@ Models ModelsOf(const Pairing& pairing, StepsText& steps) {
     } else {
       AddNetworks(kForTexts, "", steps, models);
     }
-  } else if (pairing.data != nullptr && IdsAreWords(*pairing.data)) {
-    models.stimuli = steps.Input(*pairing.data);
-    models.remarks = "No stimuli were found, so the network reads their ids.\n";
+  } else if (pairing.data != nullptr && pairing.order != nullptr && IdsAreWords(*pairing.order)) {
+    models.stimuli = steps.Input(*pairing.order);
+    models.remarks = "No images or texts were found, so the network reads the ids.\n";
     AddNetworks(kForTexts, ", text_column: id", steps, models);
   }
   if (pairing.order == nullptr && !pairing.models.empty()) {

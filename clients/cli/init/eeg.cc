@@ -118,7 +118,9 @@ absl::Status AddTogether(const std::vector<std::string>& files, const std::strin
     for (const std::string& file : files) survey.unused[file] = status.message();
     return absl::OkStatus();
   }
-  if (sampled) {
+  if (!sampled) {
+    eeg.summary = absl::StrCat(Spelling(eeg.content), " of ", Counted(eeg.participants, "participant"), ", ", eeg.summary);
+  } else {
     eeg.paths = paths;
     eeg.participants = std::ssize(files);
     eeg.summary = absl::StrCat(Counted(eeg.participants, "file"),

@@ -34,7 +34,9 @@ Tallies TallyFolders(const Folder& folder) {
   return tallies;
 }
 
-void AddSet(const Folder& folder, const std::string& path, Survey& survey) {
+}  // namespace
+
+const Source& AddImageSet(const Folder& folder, const std::string& path, Survey& survey) {
   std::set<std::string, decltype(&NaturalLess)> ids(NaturalLess);
   for (const std::string& file : folder.FilesIn(path)) {
     if (IsImageName(file)) ids.insert(StimulusId(file.substr(path == "." ? 0 : path.size() + 1)));
@@ -44,9 +46,8 @@ void AddSet(const Folder& folder, const std::string& path, Survey& survey) {
   images.data.mutable_stimulus_set()->mutable_ids()->Assign(ids.begin(), ids.end());
   images.stimulus_count = std::ssize(ids);
   images.summary = Counted(images.stimulus_count, "image");
+  return images;
 }
-
-}  // namespace
 
 void FindImages(const Folder& folder, Survey& survey) {
   const Tallies tallies = TallyFolders(folder);
@@ -65,7 +66,7 @@ void FindImages(const Folder& folder, Survey& survey) {
     return std::pair(path == ".", std::ranges::count(path, '/'));
   });
   if (sets.size() > kMostSets) sets.erase(sets.begin() + kMostSets - 1, sets.end() - 1);
-  for (const std::string& path : sets) AddSet(folder, path, survey);
+  for (const std::string& path : sets) AddImageSet(folder, path, survey);
 }
 
 }  // namespace likeness::cli

@@ -4,12 +4,16 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "likeness/v1/data.pb.h"
 #include "likeness/v1/options.pb.h"
 
 namespace likeness::cli {
+
+// In a name, these say that RDMs are not participants'.
+inline constexpr std::string_view kModelWords = "model models layer layers";
 
 // A field of a step. One with a question is left for the user to fill in, and its value, if any,
 // only served to learn more of the data.
@@ -45,6 +49,7 @@ struct Source {
   std::vector<std::string> other_dimensions;  // Those between the participants and the stimuli.
   std::string summary;                        // Such as "ratings by 20 participants".
   std::string remarks;                        // What the server assumed or left out, in lines.
+  bool named_as_models = false;  // By the files in its folder.
   bool names_participants = false;            // Within its files.
   bool may_not_be_participants = false;       // Its files count as such, on no evidence.
   std::string doubt;                          // What to add to the reason, if it is not used.

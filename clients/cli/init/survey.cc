@@ -1,12 +1,9 @@
 #include "clients/cli/init/survey.h"
 
 #include <algorithm>
-#include <optional>
-#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "clients/cli/init/participant_files.h"
 #include "clients/cli/terminal/progress.h"
 #include "common/data/columns.h"
 #include "common/data/names.h"
@@ -18,34 +15,22 @@ namespace {
 
 using Paths = std::vector<std::string>;
 
-constexpr std::string_view kTables = "csv tsv txt dat xlsx xls ods";
 constexpr std::string_view kArrays = "npy npz mat h5 hdf5";
 constexpr int kMostTries = 200;
-constexpr size_t kLongestList = 1000, kMostVariables = 30;
+constexpr size_t kMostVariables = 30;
 constexpr int kManyUnits = 20;
-
-bool NamesFeatures(std::string_view path) {
-  return HasWord(path, "feature features feats embedding embeddings vectors activations");
-}
 
 class Surveyor {
  public:
-  Surveyor(const Folder& folder, Prober& prober, Survey& survey)
-      : folder_(folder), prober_(prober), survey_(survey) {}
+  Surveyor(Prober& prober, Survey& survey) : prober_(prober), survey_(survey) {}
 
-  void Run(const Paths& files) {
-    waiting_.insert(files.begin(), files.end());
-    // A file for each participant: alike but for their numbers, or all that a subfolder has.
-    TryGroups(true, [](const std::string& path) { return WithoutDigits(path); });
-    TryGroups(false,
-              [](const std::string& path) { return ParentOf(path) + "/" + Extension(path); });
-    Paths singles(waiting_.begin(), waiting_.end());
+  void Run(Paths singles) {
     std::ranges::stable_sort(singles, {}, [](auto& path) { return std::ranges::count(path, '/'); });
     ProgressBar bar(ProgressBar::Unit::kCount);
     int64_t done = 0;
     for (const std::string& path : singles) {
       bar.Show("Reading files", done++, std::ssize(singles));
-      const absl::Status status = ++tries_ > kMostTries
+      const absl::Status status = done > kMostTries
                                       ? BadInput("There are too many files to read each.")
                                       : TryFile(path);
       if (!status.ok()) survey_.unused[path] = Reason(path, status);
@@ -60,87 +45,6 @@ class Surveyor {
   absl::Status Keep(Source source) {
     survey_.sources.push_back(std::move(source));
     return absl::OkStatus();
-  }
-
-  void TryGroups(bool numbered, absl::FunctionRef<std::string(const std::string&)> key_of) {
-    std::map<std::string, Paths> groups;
-    for (const std::string& path : waiting_) groups[key_of(path)].push_back(path);
-    for (const auto& [key, files] : groups) {
-      if (files.size() < 2 || (!numbered && ParentOf(files[0]) == ".") || ++tries_ > kMostTries / 2)
-        continue;
-      const std::string common = CommonFolder(files);
-      const auto is_stranger = [&](const std::string& path) {
-        return waiting_.contains(path) ? !std::ranges::binary_search(files, path)
-                                       : IsImageName(path);
-      };
-      const bool fills_folder =
-          common != "." && std::ranges::none_of(folder_.FilesIn(common), is_stranger) &&
-          std::ranges::none_of(taken_, [&](auto& path) { return IsWithin(path, common); });
-      if (!fills_folder && files.size() > kLongestList) continue;
-      const Paths paths = fills_folder ? Paths{common} : files;
-      std::optional<Source> group = AsGroup(paths, files, numbered);
-      if (!group && NameAParticipantEach(files)) group = LikeTheirFirst(paths, files);
-      if (!group) continue;
-      group->may_not_be_participants = CountsFiles(*group, files) && !NameAParticipantEach(files);
-      survey_.sources.push_back(*std::move(group));
-      for (const std::string& path : files) waiting_.erase(path);
-      taken_.push_back(files[0]);
-    }
-  }
-
-  // Whether its participants are merely its files.
-  static bool CountsFiles(const Source& group, const Paths& files) {
-    return group.kind != Source::kList && !group.names_participants &&
-           !HasWord(group.paths[0], "model models") &&
-           (group.kind == Source::kRecognition || group.participants == std::ssize(files));
-  }
-
-  // One participant's faulty file is for the check to report, and leaves nobody out.
-  std::optional<Source> LikeTheirFirst(const Paths& paths, const Paths& files) {
-    for (const std::string& file : {files[0], files[1]}) {
-      std::optional<Source> group = AsGroup({file}, {file}, true);
-      if (!group || group->kind == Source::kList) continue;
-      group->paths = paths;
-      group->participants = std::ssize(files);
-      group->summary = absl::StrCat(files.size(), " files like ", BaseName(file),
-                                    ", which do not all read alike. The check tells why.");
-      return group;
-    }
-    return std::nullopt;
-  }
-
-  // Files that hold several participants each may be of different tasks, and so stay apart.
-  std::optional<Source> AsGroup(const Paths& paths, const Paths& files, bool numbered) {
-    const std::string extension = Extension(files[0]);
-    std::optional<Source> group;
-    if (numbered || HasWord(paths[0], "people participants subjects raters model models")) {
-      Source rdms{Source::kRdms, paths, v1::CONTENT_RDMS};
-      if (extension != "json" && !NamesFeatures(files[0]) && prober_.Import(rdms).ok())
-        group = rdms;
-    }
-    if (Source table{Source::kJudgements, paths, v1::CONTENT_TABLE};
-        IsOneOf(extension, kTables) && prober_.ImportEach(table).ok()) {
-      if (!group || !HoldsRdms(table, *group)) {
-        if (const auto trials = AsTrials(table, prober_); trials.ok()) group = *trials;
-      }
-    } else if (!group) {
-      if (const auto trials = AsArrangements(paths, prober_); trials.ok()) group = *trials;
-    }
-    if (group && group->kind != Source::kRecognition &&
-        (group->participants > std::ssize(files) || !group->other_dimensions.empty())) {
-      return std::nullopt;
-    }
-    if (group && group->kind == Source::kRecognition && !numbered) return std::nullopt;
-    Source texts{Source::kList, paths, v1::CONTENT_STIMULI};
-    if (group || extension != "txt" || paths.size() > 1 || !prober_.Import(texts).ok())
-      return group;
-    return texts;
-  }
-
-  // A table of trials may also read as RDMs, which is right only if it says that they are.
-  static bool HoldsRdms(const Source& table, const Source& rdms) {
-    return rdms.import.empty() &&
-           std::ranges::any_of(ColumnNames(table.data.table().columns()), NamesDissimilarities);
   }
 
   absl::Status TryFile(const std::string& path) {
@@ -178,7 +82,8 @@ class Surveyor {
     return BadInput(
         "It is a table, but not of trials, RDMs, features or stimuli with the usual names. Its "
         "columns are ",
-        QuotedList(ColumnNames(table.data.table().columns())), ".");
+        QuotedList(ColumnNames(table.data.table().columns())),
+        ". A step can name its columns: see `likeness ratings --help`, for one.");
   }
 
   // 30 rows of 300 numbers could also be 30 RDMs of 25 stimuli.
@@ -234,15 +139,20 @@ class Surveyor {
     return any ? absl::OkStatus() : refusal;
   }
 
-  const Folder& folder_;
   Prober& prober_;
   Survey& survey_;
-  std::set<std::string> waiting_;
-  Paths taken_;  // A file of each group.
-  int tries_ = 0;
 };
 
 }  // namespace
+
+bool NamesFeatures(std::string_view path) {
+  return HasWord(path, "feature features feats embedding embeddings vectors activations");
+}
+
+bool HoldsRdms(const Source& table, const Source& rdms) {
+    return rdms.import.empty() &&
+           std::ranges::any_of(ColumnNames(table.data.table().columns()), NamesDissimilarities);
+  }
 
 int Nearness(const Source& a, const Source& b) {
   const std::string shared = CommonFolder({a.paths[0], b.paths[0]});
@@ -266,11 +176,12 @@ absl::Status MakeSurvey(const Folder& folder, Connection& connection, Survey& su
       files.push_back(path);
     }
   }
-  Surveyor(folder, prober, survey).Run(files);
+  Surveyor(prober, survey).Run(FindGroups(folder, files, prober, survey));
+  GroupLoners(prober, survey);
   for (size_t i = 0; i < survey.sources.size(); ++i) {
     Source& source = survey.sources[i];
     if (source.kind == Source::kJudgements || source.kind == Source::kRecognition) {
-      JoinTrials(source, survey, prober);
+      JoinTrials(source, folder, survey, prober);
     }
   }
   return prober.status();

@@ -147,7 +147,7 @@ absl::StatusOr<Source> AsTrials(const Source& table, Prober& prober) {
   return refusal;
 }
 
-void JoinTrials(Source& trials, Survey& survey, Prober& prober) {
+void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& prober) {
   std::vector<const Source*> candidates;
   for (const Source& source : survey.sources) {
     if ((source.kind == Source::kImages || source.kind == Source::kList) &&
@@ -169,6 +169,13 @@ void JoinTrials(Source& trials, Survey& survey, Prober& prober) {
           "By which column do the trials name the stimuli? Write one of " + QuotedList(keys) + ".";
     }
     if (Join(trials, *stimuli, key, prober)) break;
+  }
+  // PsychoPy's tables name images by their paths from the experiment's folder.
+  for (const Source* images : candidates) {
+    const std::string& path = images->paths[0];
+    if (trials.named || images->kind != Source::kImages || path == ".") continue;
+    const Source& wider = AddImageSet(folder, ParentOf(path), survey);
+    if (!Join(trials, wider, std::nullopt, prober)) survey.sources.pop_back();
   }
   if (trials.kind == Source::kRecognition && trials.named) FindStudyPhase(trials, survey, prober);
 }
