@@ -119,7 +119,8 @@ absl::Status AddTogether(const std::vector<std::string>& files, const std::strin
     return absl::OkStatus();
   }
   if (!sampled) {
-    eeg.summary = absl::StrCat(Spelling(eeg.content), " of ", Counted(eeg.participants, "participant"), ", ", eeg.summary);
+    eeg.summary = absl::StrCat(Spelling(eeg.content), " of ",
+                               Counted(eeg.participants, "participant"), ", ", eeg.summary);
   } else {
     eeg.paths = paths;
     eeg.participants = std::ssize(files);

@@ -16,47 +16,47 @@ using Paths = std::vector<std::string>;
 constexpr int kMostTries = 100;
 constexpr size_t kLongestList = 1000;
 
-  // Files that hold several participants each may be of different tasks, and so stay apart.
-  std::optional<Source> AsGroup(const Paths& paths, const Paths& files, bool numbered, Prober& prober) {
-    const std::string extension = Extension(files[0]);
-    std::optional<Source> group;
-    if (numbered || HasWord(paths[0], "people participants subjects raters") || HasWord(paths[0], kModelWords)) {
-      Source rdms{Source::kRdms, paths, v1::CONTENT_RDMS};
-      if (extension != "json" && !NamesFeatures(files[0]) && prober.Import(rdms).ok())
-        group = rdms;
-    }
-    if (Source table{Source::kJudgements, paths, v1::CONTENT_TABLE};
-        IsOneOf(extension, kTables) && prober.ImportEach(table).ok()) {
-      if (!group || !HoldsRdms(table, *group)) {
-        if (const auto trials = AsTrials(table, prober); trials.ok()) group = *trials;
-      }
-    } else if (!group) {
-      if (const auto trials = AsArrangements(paths, prober); trials.ok()) group = *trials;
-    }
-    if (group && group->kind != Source::kRecognition &&
-        (group->participants > std::ssize(files) || !group->other_dimensions.empty())) {
-      return std::nullopt;
-    }
-    if (group && group->kind == Source::kRecognition && !numbered) return std::nullopt;
-    Source texts{Source::kList, paths, v1::CONTENT_STIMULI};
-    if (group || extension != "txt" || paths.size() > 1 || !prober.Import(texts).ok())
-      return group;
-    return texts;
+// Files that hold several participants each may be of different tasks, and so stay apart.
+std::optional<Source> AsGroup(const Paths& paths, const Paths& files, bool numbered,
+                              Prober& prober) {
+  const std::string extension = Extension(files[0]);
+  std::optional<Source> group;
+  if (numbered || HasWord(paths[0], "people participants subjects raters") ||
+      HasWord(paths[0], kModelWords)) {
+    Source rdms{Source::kRdms, paths, v1::CONTENT_RDMS};
+    if (extension != "json" && !NamesFeatures(files[0]) && prober.Import(rdms).ok()) group = rdms;
   }
-
-  // One participant's faulty file is for the check to report, and leaves nobody out.
-  std::optional<Source> LikeTheirFirst(const Paths& paths, const Paths& files, Prober& prober) {
-    for (const std::string& file : {files[0], files[1]}) {
-      std::optional<Source> group = AsGroup({file}, {file}, true, prober);
-      if (!group || group->kind == Source::kList) continue;
-      group->paths = paths;
-      group->participants = std::ssize(files);
-      group->summary = absl::StrCat(files.size(), " files like ", BaseName(file),
-                                    ", which do not all read alike. The check tells why.");
-      return group;
+  if (Source table{Source::kJudgements, paths, v1::CONTENT_TABLE};
+      IsOneOf(extension, kTables) && prober.ImportEach(table).ok()) {
+    if (!group || !HoldsRdms(table, *group)) {
+      if (const auto trials = AsTrials(table, prober); trials.ok()) group = *trials;
     }
+  } else if (!group) {
+    if (const auto trials = AsArrangements(paths, prober); trials.ok()) group = *trials;
+  }
+  if (group && group->kind != Source::kRecognition &&
+      (group->participants > std::ssize(files) || !group->other_dimensions.empty())) {
     return std::nullopt;
   }
+  if (group && group->kind == Source::kRecognition && !numbered) return std::nullopt;
+  Source texts{Source::kList, paths, v1::CONTENT_STIMULI};
+  if (group || extension != "txt" || paths.size() > 1 || !prober.Import(texts).ok()) return group;
+  return texts;
+}
+
+// One participant's faulty file is for the check to report, and leaves nobody out.
+std::optional<Source> LikeTheirFirst(const Paths& paths, const Paths& files, Prober& prober) {
+  for (const std::string& file : {files[0], files[1]}) {
+    std::optional<Source> group = AsGroup({file}, {file}, true, prober);
+    if (!group || group->kind == Source::kList) continue;
+    group->paths = paths;
+    group->participants = std::ssize(files);
+    group->summary = absl::StrCat(files.size(), " files like ", BaseName(file),
+                                  ", which do not all read alike. The check tells why.");
+    return group;
+  }
+  return std::nullopt;
+}
 
 void Keep(Source group, const Paths& files, Survey& survey) {
   group.named_as_models = group.kind == Source::kRdms && HasWord(files[0], kModelWords);
@@ -77,7 +77,8 @@ Paths FindGroups(const Folder& folder, const Paths& all_files, Prober& prober, S
   for (const bool numbered : {true, false}) {
     std::map<std::string, Paths> groups;
     for (const std::string& path : waiting) {
-      groups[numbered ? WithoutDigits(path) : ParentOf(path) + "/" + Extension(path)].push_back(path);
+      groups[numbered ? WithoutDigits(path) : ParentOf(path) + "/" + Extension(path)].push_back(
+          path);
     }
     for (const auto& [key, files] : groups) {
       if (files.size() < 2 || (!numbered && ParentOf(files[0]) == ".") || ++tries > kMostTries)
@@ -85,7 +86,7 @@ Paths FindGroups(const Folder& folder, const Paths& all_files, Prober& prober, S
       const std::string common = CommonFolder(files);
       const auto is_stranger = [&](const std::string& path) {
         return waiting.contains(path) ? !std::ranges::binary_search(files, path)
-                                       : IsImageName(path);
+                                      : IsImageName(path);
       };
       const bool fills_folder =
           common != "." && std::ranges::none_of(folder.FilesIn(common), is_stranger) &&
@@ -106,7 +107,8 @@ Paths FindGroups(const Folder& folder, const Paths& all_files, Prober& prober, S
 void GroupLoners(Prober& prober, Survey& survey) {
   std::map<std::string, Paths> groups;
   for (const Source& each : survey.sources) {
-    if (each.kind != Source::kJudgements || each.participants > 1 || each.paths.size() > 1) continue;
+    if (each.kind != Source::kJudgements || each.participants > 1 || each.paths.size() > 1)
+      continue;
     const std::string ids = absl::StrJoin(each.stimuli().ids(), "/");
     groups[absl::StrCat(ParentOf(each.paths[0]), "/", each.command, ids)].push_back(each.paths[0]);
   }

@@ -36,7 +36,7 @@ Tallies TallyFolders(const Folder& folder) {
 
 }  // namespace
 
-const Source& AddImageSet(const Folder& folder, const std::string& path, Survey& survey) {
+void AddImageSet(const Folder& folder, const std::string& path, Survey& survey) {
   std::set<std::string, decltype(&NaturalLess)> ids(NaturalLess);
   for (const std::string& file : folder.FilesIn(path)) {
     if (IsImageName(file)) ids.insert(StimulusId(file.substr(path == "." ? 0 : path.size() + 1)));
@@ -46,7 +46,6 @@ const Source& AddImageSet(const Folder& folder, const std::string& path, Survey&
   images.data.mutable_stimulus_set()->mutable_ids()->Assign(ids.begin(), ids.end());
   images.stimulus_count = std::ssize(ids);
   images.summary = Counted(images.stimulus_count, "image");
-  return images;
 }
 
 void FindImages(const Folder& folder, Survey& survey) {

@@ -31,7 +31,9 @@ bool IsNamed(const Source& source, std::string_view words) {
          });
 }
 
-bool IsNamedModel(const Source& source) { return source.named_as_models || IsNamed(source, kModelWords); }
+bool IsNamedModel(const Source& source) {
+  return source.named_as_models || IsNamed(source, kModelWords);
+}
 
 bool IsData(const Source& source) {
   return source.kind == Source::kJudgements ||

@@ -104,8 +104,9 @@ void Record(v1::Data data, Source& source) {
 }  // namespace
 
 absl::Status Prober::Remember(const absl::Status& status) {
-  if (absl::IsCancelled(status) || absl::IsUnavailable(status) ||
-      absl::IsPermissionDenied(status) || absl::IsUnauthenticated(status)) {
+  // Reading a file may take too much memory or time, or end the parser.
+  if (!IsBadInput(status) && !absl::IsResourceExhausted(status) &&
+      !absl::IsDeadlineExceeded(status) && !absl::IsAborted(status) && !absl::IsInternal(status)) {
     failure_.Update(status);
   }
   return status;

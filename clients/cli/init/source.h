@@ -49,7 +49,7 @@ struct Source {
   std::vector<std::string> other_dimensions;  // Those between the participants and the stimuli.
   std::string summary;                        // Such as "ratings by 20 participants".
   std::string remarks;                        // What the server assumed or left out, in lines.
-  bool named_as_models = false;  // By the files in its folder.
+  bool named_as_models = false;               // By the files in its folder.
   bool names_participants = false;            // Within its files.
   bool may_not_be_participants = false;       // Its files count as such, on no evidence.
   std::string doubt;                          // What to add to the reason, if it is not used.

@@ -30,9 +30,8 @@ class Surveyor {
     int64_t done = 0;
     for (const std::string& path : singles) {
       bar.Show("Reading files", done++, std::ssize(singles));
-      const absl::Status status = done > kMostTries
-                                      ? BadInput("There are too many files to read each.")
-                                      : TryFile(path);
+      const absl::Status status =
+          done > kMostTries ? BadInput("There are too many files to read each.") : TryFile(path);
       if (!status.ok()) survey_.unused[path] = Reason(path, status);
     }
   }
@@ -150,9 +149,9 @@ bool NamesFeatures(std::string_view path) {
 }
 
 bool HoldsRdms(const Source& table, const Source& rdms) {
-    return rdms.import.empty() &&
-           std::ranges::any_of(ColumnNames(table.data.table().columns()), NamesDissimilarities);
-  }
+  return rdms.import.empty() &&
+         std::ranges::any_of(ColumnNames(table.data.table().columns()), NamesDissimilarities);
+}
 
 int Nearness(const Source& a, const Source& b) {
   const std::string shared = CommonFolder({a.paths[0], b.paths[0]});

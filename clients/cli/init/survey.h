@@ -35,7 +35,7 @@ void GroupLoners(Prober& prober, Survey& survey);
 // Every folder that could be meant as the stimuli, outer ones first. Their ids go by the files'
 // names, so no image is sent.
 void FindImages(const Folder& folder, Survey& survey);
-const Source& AddImageSet(const Folder& folder, const std::string& path, Survey& survey);
+void AddImageSet(const Folder& folder, const std::string& path, Survey& survey);
 // Recordings and epochs that have conditions to decode. Returns the files that it has dealt with.
 std::vector<std::string> FindEeg(const Folder& folder, Prober& prober, Survey& survey);
 // Ratings, arrangements, triplets or old/new trials. `table` has been imported by ImportEach.

@@ -174,8 +174,8 @@ void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& pr
   for (const Source* images : candidates) {
     const std::string& path = images->paths[0];
     if (trials.named || images->kind != Source::kImages || path == ".") continue;
-    const Source& wider = AddImageSet(folder, ParentOf(path), survey);
-    if (!Join(trials, wider, std::nullopt, prober)) survey.sources.pop_back();
+    AddImageSet(folder, ParentOf(path), survey);
+    if (!Join(trials, survey.sources.back(), std::nullopt, prober)) survey.sources.pop_back();
   }
   if (trials.kind == Source::kRecognition && trials.named) FindStudyPhase(trials, survey, prober);
 }
