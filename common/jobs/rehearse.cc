@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "common/data/names.h"
 #include "common/jobs/timed_sharder.h"
 #include "common/models/awaited_weights.h"
 
@@ -96,7 +97,10 @@ bool MayBeOfStandIns(const absl::Status& failure, const Analysis& analysis, Mess
   // These compare the fingerprints of weights.
   if (RuleOf(*analysis.method).command().starts_with("faces-")) {
     const auto awaits = [](const v1::Data& data, auto) { return AwaitsWeights(data.model()); };
-    return rehearsal.stands_in() || (FieldAtFault(failure) == "model" && AnyInput(request, awaits));
+    const std::string field = FieldAtFault(failure);
+    if (!rehearsal.stands_in()) return field == "model" && AnyInput(request, awaits);
+    if (absl::IsResourceExhausted(failure)) return false;
+    return field.empty() || IsOneOf(field, "features latents model layer generator mapper resume");
   }
   const std::string service = ServiceOf(*analysis.method);
   if (!rehearsal.stands_in() || service == "studies" || service == "embedding") return false;
@@ -108,7 +112,9 @@ bool MayBeOfStandIns(const absl::Status& failure, const Analysis& analysis, Mess
   }
   // A table's columns do not depend on the numbers, but the rows that meet a condition may.
   const FieldDescriptor* where = request.GetDescriptor()->FindFieldByName("where");
-  const auto is_table = [](const v1::Data& data, auto) { return data.has_table() && IsStandIn(data); };
+  const auto is_table = [](const v1::Data& data, auto) {
+    return data.has_table() && IsStandIn(data);
+  };
   if (where != nullptr && request.GetReflection()->FieldSize(request, where) > 0 &&
       AnyInput(request, is_table)) {
     return true;

@@ -209,3 +209,34 @@ def test_study_generates_faces_that_later_steps_embed_and_rate(lab):
     assert len(read_csv(folder / "tables/works-ranks.csv")) == 12
     lab.cli("export", "generated", "--out", "to-rate")
     assert sorted(path.stem for path in (lab.folder / "to-rate").glob("*.png")) == PEOPLE
+
+
+def rehearsed(rows):
+    return {row["step"].split()[-1] for row in rows if row["status"] == "rehearsed"}
+
+
+def test_check_of_a_study_reaches_the_steps_after_generation_and_draws_nothing(lab):
+    rows = lab.check(STUDY.replace("samples: 150", "samples: 3000"))
+    assert {row["status"] for row in rows} <= {"read", "note", "rehearsed", "unchecked"}
+    assert {"mapper", "works", "generated", "rated", "fit"} <= rehearsed(rows)
+    assert [item.name.split("/")[-1] for item in lab.client.call("ListItems").items] == ["painter"]
+
+    lab.people("others", "abcdefgh", photos=1)
+    on_photos = STUDY.replace("samples: 150", "stimuli: others, aligned: true")
+    assert "fit" in rehearsed(lab.check(on_photos))
+
+
+@pytest.mark.parametrize(
+    ("sound", "mistaken", "line", "words"),
+    [
+        ("samples: 150", "samples: 150, layer: fc7", 3, 'no layer "fc7"'),
+        ("samples: 150", "samples: 150, align: box", 2, "mtcnn"),
+        ("group_by: subfolder", "group_by: who", 7, '"who"'),
+        ("group_by: subfolder", "group_by: subfolder, morph: [ann, bob]", 6, '"bob"'),
+        ("group_by: subfolder", "group_by: subfolder, morph: [ann, bo]", 8, '"ann"'),
+    ],
+)
+def test_check_of_a_study_finds_a_mistake_in_or_after_generation(lab, sound, mistaken, line, words):
+    ((found, message),) = lab.mistakes(STUDY.replace(sound, mistaken))
+    assert found == line
+    assert words in message

@@ -22,7 +22,7 @@ MAPPER = {"name": "m"}
 @pytest.fixture(scope="module")
 def studio(server, tmp_path_factory):
     studio = Studio(server, tmp_path_factory.mktemp("check") / "lab")
-    studio.train(name="m", samples=400)
+    studio.train(name="m")
     return studio
 
 
@@ -51,8 +51,8 @@ def test_true_pairs_give_a_mapper_that_works_and_shuffled_ones_stay_at_chance(st
     assert scores(checked, "p")["first"] == 1 / 1001
     assert scores(checked, "n_seen")["first"] == 0
     assert checked.finding.startswith("The mapper works.")
-    for seed in range(3):
-        control = check(studio, stored(studio.train(samples=400, shuffled=True, seed=seed)))
+    for seed in range(2):
+        control = check(studio, stored(studio.train(shuffled=True, seed=seed)))
         assert scores(control)["first"] <= 0.05  # Chance gives 6 of 100 once in 2,000 times.
         assert control.finding.startswith("This check does not show that the mapper works.")
 

@@ -37,6 +37,12 @@ def start_long_training(studio):
     return operation
 
 
+def drew_faces(studio):
+    """Whether the project has PNG files, other than the one that stands in for them all."""
+    chunks = studio.server.home.glob(f"chunks/{studio.project}/*")
+    return sum(path.read_bytes().startswith(b"\x89PNG") for path in chunks) > 1
+
+
 def test_training_killed_midway_resumes_to_the_same_weights(tmp_path, unbroken):
     with Server(tmp_path / "home") as server:
         studio = Studio(server, tmp_path / "lab")
@@ -170,9 +176,19 @@ def test_photo_with_no_face_is_refused_or_left_out(studio):
         ("--generator painter --model pixels --batch-size 0", "batch"),
         ("--generator painter --model pixels --identity-column who", '"who"'),
         ("--generator painter --model pixels --steps 9000 --checkpoint-every 1", "at least 5"),
+        ("--generator painter --model pixels --align box", "mtcnn"),
         ("--generator pixels --model pixels", "generator"),
         ("--generator painter --model painter", "painter"),
     ],
 )
 def test_mistake_is_refused_before_any_face_is_drawn(studio, flags, words):
-    assert words in studio.refusal("faces", "train", "--samples", 200_000, *flags.split())
+    assert words in studio.refusal("faces", "train", "--samples", 20_000, *flags.split())
+    assert not drew_faces(studio)
+
+
+def test_layer_too_wide_for_the_memory_is_refused_before_any_face_is_drawn(studio):
+    train = ["faces", "train", "--generator", "painter", "--model", "pixels", "--size", 1024]
+    assert "of memory" in studio.cli(*train, status=1).stderr
+    assert not drew_faces(studio)
+    studio.train(samples=20, steps=0)
+    assert drew_faces(studio)

@@ -15,7 +15,6 @@ from examples.simulation.files import write_image
 from examples.simulation.words import biography, captions
 from tests.e2e.tiny_onnx import graph, model, node, port
 from tests.support import manual_eeg
-from tests.support.faces import draw_faces
 from tests.support.manual_files import (
     IDS,
     PAIRS,
@@ -56,6 +55,14 @@ def for_perception_and_memory(lab):
     lab.table("known.csv", "participant stimulus known", known)
 
 
+def for_generated_faces(lab):
+    names = [f"person_{letter}" for letter in "abcdef"]
+    lab.photos("people", [f"{name}/{number}" for name in names for number in (1, 2)])
+    for task in ("real", "drawn"):
+        rated = lab.ratings(names, highest_when_similar=False)
+        lab.table(f"{task}.csv", "participant left right rating rt", rated)
+
+
 def old_and_new(lab, ids):
     """The study list and the test trials. Everyone studies half of the first two thirds."""
     listed, tested, pool = [], [], 2 * len(ids) // 3
@@ -87,17 +94,6 @@ def for_arrangements_and_recognition(lab):
 def for_eeg_and_suppression(lab):
     manual_eeg.write_runs(lab.folder, lab.rng)
     lab.faces()
-
-
-def for_generated_faces(lab):
-    people = [f"person_{letter}" for letter in "abcdef"]
-    for person, number in itertools.product(people, (1, 2)):
-        photo = draw_faces(lab.rng, 128, 128, [(64, 64, 84, 0)])
-        write_image(lab.folder / f"people/{person}/{number}.png", photo)
-    for name in ("real.csv", "drawn.csv"):
-        trials = itertools.product(PEOPLE, itertools.combinations(people, 2))
-        rated = [(rater, *pair, lab.rng.integers(1, 7)) for rater, pair in trials]
-        lab.table(name, "participant left right rating", rated)
 
 
 def for_behaviour(lab):

@@ -4,6 +4,7 @@
 
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "common/models/origin.h"
 #include "common/ops/ops.h"
 #include "services/faces/generator/draws.h"
@@ -33,6 +34,16 @@ absl::StatusOr<v1::Result> SampleLatents(const v1::SampleLatentsRequest& request
   }
   *dimensions[1].mutable_origin() = MakeOrigin(request.generator(), "w");
 
+  v1::Result result;
+  v1::Output& output = *result.add_outputs();
+  output.set_title("Latents");
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
+    rehearsal->StandIn();
+    ASSIGN_OR_RETURN(*output.mutable_data()->mutable_array(),
+                     StandInArray(dimensions, dimensions[0].labels(0), context));
+    return result;
+  }
+
   ArrayWriter<float> writer(dimensions, context);
   std::vector<float> drawn;
   const auto compute = [&](ItemRange range) -> absl::StatusOr<std::string_view> {
@@ -61,9 +72,6 @@ absl::StatusOr<v1::Result> SampleLatents(const v1::SampleLatentsRequest& request
                               .collect = collect},
                              context));
 
-  v1::Result result;
-  v1::Output& output = *result.add_outputs();
-  output.set_title("Latents");
   ASSIGN_OR_RETURN(*output.mutable_data()->mutable_array(), writer.Finish());
   result.set_methods(absl::StrCat(
       "The mapping network of the StyleGAN2 generator ", Quoted(dimensions[1].origin().model()),

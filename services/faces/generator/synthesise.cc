@@ -9,6 +9,7 @@
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/images/resize.h"
+#include "common/jobs/rehearsal.h"
 #include "common/models/origin.h"
 #include "common/ops/ops.h"
 #include "services/faces/generator/kernels.h"
@@ -51,6 +52,7 @@ class Synthesis {
     const double each = needs_.painter_bytes + kCopiesOfRange * batch_bytes;
     const double shared = needs_.shared_bytes + kCopiesOfRange * kUsualRangeBytes;
     RETURN_IF_ERROR(context_.RequireMemory(shared + each, "Synthesis"));
+    if (Rehearsal* rehearsal = Rehearsal::Of(context_)) return StandIn(*rehearsal, result);
     // Threads without a painter help those that have one.
     painters_.resize(
         std::min<double>((context_.memory_budget() - shared) / each, context_.threads()));
@@ -142,6 +144,19 @@ class Synthesis {
                        WriteFile(latents_.faces().labels(face) + ".png", files[i], context_));
       return absl::OkStatus();
     });
+  }
+
+  // One grey image stands for them all.
+  absl::Status StandIn(Rehearsal& rehearsal, v1::Result& result) {
+    if (values_ || rehearsal.brief()) return StopBeforeComputing();
+    rehearsal.StandIn();
+    ASSIGN_OR_RETURN(const std::string grey, Encode(std::vector<float>(ValueCount()).data(), 0));
+    RETURN_IF_ERROR(Collect({0, 1}, grey));
+    for (int face = 1; face < latents_.faces().size(); ++face) {
+      v1::File& image = *set_.add_images() = set_.images(0);
+      image.set_path(latents_.faces().labels(face) + ".png");
+    }
+    return Finish(result);
   }
 
   absl::Status Finish(v1::Result& result) {

@@ -50,6 +50,18 @@ absl::Status CheckSchedule(const v1::FitMapperRequest& options) {
                                          " times. Give a larger ", Option("check_every"), "."));
 }
 
+// Takes the jitter and the directions that the pairs call for.
+absl::Status SettleOptions(const v1::FitMapperRequest& request, double jitter, int directions,
+                           v1::MapperRecord& record) {
+  v1::FitMapperRequest usual;
+  usual.set_decay_step(request.steps() / 2);
+  usual.set_check_every(std::max((request.steps() + kUsualChecks - 1) / kUsualChecks, 1));
+  usual.set_jitter(jitter);
+  usual.set_directions(directions);
+  *record.mutable_options() = OptionsOf(request, usual, record);
+  return CheckSchedule(record.options());
+}
+
 // Before the flows' shape is known, `record` has no options.
 absl::Status RequireMemory(const Pairs& pairs, const v1::MapperRecord& record, Context& context) {
   const double faces = pairs.size(), width = record.feature_units(), units = record.latent_units();
@@ -84,13 +96,7 @@ absl::StatusOr<Checkpoint> Begin(const v1::FitMapperRequest& request, const Pair
       FitGaussians(pairs.latents.narrow(0, 0, pairs.training), conditions.scores,
                    pairs.training_groups(),
                    request.has_jitter() ? std::optional(request.jitter()) : std::nullopt, context));
-  v1::FitMapperRequest usual;
-  usual.set_decay_step(request.steps() / 2);
-  usual.set_check_every(std::max((request.steps() + kUsualChecks - 1) / kUsualChecks, 1));
-  usual.set_jitter(fit.jitter_share);
-  usual.set_directions(fit.wide_directions);
-  *record.mutable_options() = OptionsOf(request, usual, record);
-  RETURN_IF_ERROR(CheckSchedule(record.options()));
+  RETURN_IF_ERROR(SettleOptions(request, fit.jitter_share, fit.wide_directions, record));
   RETURN_IF_ERROR(RequireMemory(pairs, record, context));
 
   const FlowShape shape = ShapeOf(record);
@@ -174,6 +180,20 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const v1::FitMapperRequest& request, c
   absl::StatusOr<Checkpoint> checkpoint = Resume(request, pairs, record, context);
   RETURN_IF_ERROR(AtField("resume", checkpoint.status()));
   return checkpoint;
+}
+
+absl::StatusOr<v1::Model> OutlineMapper(const v1::FitMapperRequest& request, const Pairs& pairs,
+                                        Context& context) {
+  v1::MapperRecord record;
+  RETURN_IF_ERROR(RecordPairs(request, pairs, record, context));
+  record.set_ridge_components(1);
+  RETURN_IF_ERROR(SettleOptions(request, /*jitter=*/1, /*directions=*/2, record));
+  RETURN_IF_ERROR(RequireMemory(pairs, record, context));
+  v1::Model model;
+  model.set_source(kMapperArchitecture);
+  model.set_architecture(kMapperArchitecture);
+  ASSIGN_OR_RETURN(*model.add_files(), WriteMapperRecord(record, context));
+  return model;
 }
 
 absl::StatusOr<v1::Model> StoreCheckpoint(Checkpoint checkpoint, v1::Model mapper,

@@ -32,6 +32,11 @@ inline at::Tensor BestChecks(const Checkpoint& checkpoint) {
 absl::StatusOr<Checkpoint> OpenCheckpoint(const v1::FitMapperRequest& request, const Pairs& pairs,
                                           Context& context);
 
+// For a rehearsal: a mapper with a record and no weights. It checks the memory as far as that does
+// not depend on the numbers.
+absl::StatusOr<v1::Model> OutlineMapper(const v1::FitMapperRequest& request, const Pairs& pairs,
+                                        Context& context);
+
 // The stored mapper, with one more file.
 absl::StatusOr<v1::Model> StoreCheckpoint(Checkpoint checkpoint, v1::Model mapper,
                                           Context& context);

@@ -84,7 +84,13 @@ absl::Status Train(const WhitenedPairs& pairs, int64_t until_step, Checkpoint& c
 absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Context& context) {
   KeepWorkOnThisThread();
   ASSIGN_OR_RETURN(const Pairs pairs, ReadPairs(request, context));
-  if (Rehearsal::Of(context)) return StopBeforeComputing();
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
+    rehearsal->StandIn();
+    v1::Result result;
+    ASSIGN_OR_RETURN(*result.add_outputs()->mutable_data()->mutable_model(),
+                     OutlineMapper(request, pairs, context));
+    return result;
+  }
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(request, pairs, context));
   ASSIGN_OR_RETURN(const WhitenedPairs whitened, WhitenedPairs::Of(pairs, checkpoint, context));
   RETURN_IF_ERROR(Train(whitened, request.has_until_step() ? request.until_step() : request.steps(),

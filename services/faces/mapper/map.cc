@@ -15,6 +15,7 @@
 #include "common/data/natural_order.h"
 #include "common/errors/option.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "common/models/mapper_record.h"
 #include "common/ops/ops.h"
 #include "services/faces/mapper/inputs.h"
@@ -181,21 +182,27 @@ absl::StatusOr<v1::Result> MapFeatures(const v1::MapFeaturesRequest& request, Co
   RETURN_IF_ERROR(context.RequireMemory(BytesToApply(record, places.size() + frames),
                                         "Mapping these features"));
 
-  context.BeginStage("Mapping the features", 0);
-  ASSIGN_OR_RETURN(const Mapper mapper, LoadMapper(request.mapper(), record, context));
-  ASSIGN_OR_RETURN(const at::Tensor features, ReadStimuli(input, places, context));
-  ASSIGN_OR_RETURN(const int64_t strangers, CountStrangers(mapper.space, features, context));
-  NoteStrangers(strangers, result);
-  ASSIGN_OR_RETURN(const Conditions conditions, mapper.Condition(features, context));
   const at::Tensor target_of_face = at::tensor(owners);
-  ASSIGN_OR_RETURN(const at::Tensor z,
-                   DrawZ(targets, target_of_face, request, mapper.gaussians.mean.sizes(), context));
-  ASSIGN_OR_RETURN(at::Tensor latents, mapper.Decode(z, conditions, context));
+  const auto decode = [&]() -> absl::StatusOr<at::Tensor> {
+    if (const Rehearsal* rehearsal = Rehearsal::Of(context); rehearsal && rehearsal->stands_in()) {
+      return at::zeros({std::ssize(places), std::max(record.rows(), 1), record.latent_units()});
+    }
+    context.BeginStage("Mapping the features", 0);
+    ASSIGN_OR_RETURN(const Mapper mapper, LoadMapper(request.mapper(), record, context));
+    ASSIGN_OR_RETURN(const at::Tensor features, ReadStimuli(input, places, context));
+    ASSIGN_OR_RETURN(const int64_t strangers, CountStrangers(mapper.space, features, context));
+    NoteStrangers(strangers, result);
+    ASSIGN_OR_RETURN(const Conditions conditions, mapper.Condition(features, context));
+    ASSIGN_OR_RETURN(const at::Tensor z, DrawZ(targets, target_of_face, request,
+                                               mapper.gaussians.mean.sizes(), context));
+    return mapper.Decode(z, conditions, context);
+  };
+  ASSIGN_OR_RETURN(at::Tensor latents, decode());
 
   v1::Dimension stimuli = StimuliIn(input);
   stimuli.set_name(kStimulusDimension);
   if (!request.group_by().empty()) {
-    latents = latents.new_zeros({std::ssize(targets), z.size(1), z.size(2)})
+    latents = latents.new_zeros({std::ssize(targets), latents.size(1), latents.size(2)})
                   .index_add_(0, target_of_face, latents)
                   .div_(target_of_face.bincount().view({-1, 1, 1}));
     stimuli = GroupDimension(stimuli, targets);

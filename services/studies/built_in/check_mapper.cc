@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/errors/option.h"
 #include "common/errors/phrases.h"
@@ -98,13 +99,10 @@ class Check {
   // Training takes no seed below zero, and its faces have other ids.
   absl::Status SampleOriginals() {
     const int count = request_.has_samples() ? request_.samples() : kUsualSamples;
-    ASSIGN_OR_RETURN(const v1::Output sampled,
-                     steps_.Sample(generator_, count, -1 - request_.seed()));
-    v1::Input latents;
-    *latents.mutable_value() = sampled.data();
-    v1::Dimension& faces = *latents.mutable_value()->mutable_array()->mutable_dimensions(0);
-    faces.clear_labels();
+    v1::Dimension faces = MakeDimension(kStimulusDimension, count);
     for (int i = 1; i <= count; ++i) faces.add_labels(absl::StrCat("unseen", i));
+    ASSIGN_OR_RETURN(const v1::Input latents,
+                     steps_.SampleAs(generator_, faces, -1 - request_.seed()));
     ASSIGN_OR_RETURN(const v1::Output drawn, steps_.Synthesise(generator_, latents, side_));
     *originals_.mutable_value() = drawn.data();
     originals_.set_label("originals");

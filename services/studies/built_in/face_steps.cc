@@ -7,6 +7,8 @@
 #include "common/data/chunks.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
+#include "common/models/awaited_weights.h"
 #include "common/rdm_options/checks.h"
 #include "likeness/v1/models.pb.h"
 #include "likeness/v1/synthesis.pb.h"
@@ -82,6 +84,15 @@ absl::StatusOr<v1::Output> FaceSteps::Sample(const v1::Input& generator, int cou
   return Run(sample, "sample");
 }
 
+absl::StatusOr<v1::Input> FaceSteps::SampleAs(const v1::Input& generator,
+                                              const v1::Dimension& faces, int64_t seed) {
+  ASSIGN_OR_RETURN(const v1::Output sampled, Sample(generator, faces.size(), seed));
+  v1::Input latents;
+  *latents.mutable_value() = sampled.data();
+  *latents.mutable_value()->mutable_array()->mutable_dimensions(0) = faces;
+  return latents;
+}
+
 absl::StatusOr<v1::Output> FaceSteps::Synthesise(const v1::Input& generator,
                                                  const v1::Input& latents, int side) {
   v1::SynthesiseFacesRequest synthesise;
@@ -116,7 +127,9 @@ absl::StatusOr<int> FaceSteps::SideFor(const v1::EmbedRequest& embed) {
   // A mistyped layer would otherwise show only when all the faces have been drawn.
   const auto names = ToVector(layers.outputs(0).data().table().columns(0).texts());
   for (const std::string& layer : embed.layers()) {
-    if (std::ranges::count(names, layer) > 0) continue;
+    // Without the weights, some layers are not listed.
+    if (std::ranges::count(names, layer) > 0 || AwaitsWeights(embed.model().value().model()))
+      continue;
     return AtField("layer", BadInput(Quoted(embed.model().label()), " has no layer ", Quoted(layer),
                                      ".", DidYouMean(layer, names), " Give one of ",
                                      QuotedList(names, names.size()), "."));
@@ -132,6 +145,8 @@ absl::StatusOr<int> FaceSteps::SideFor(const v1::EmbedRequest& embed) {
 }
 
 absl::Status FaceSteps::AddSheet(const v1::Output& images) {
+  const Rehearsal* rehearsal = Rehearsal::Of(context_);
+  if (rehearsal != nullptr && rehearsal->stands_in()) return absl::OkStatus();
   const auto shrink = [&](const v1::StimulusSet& set) { return Shrunk(set, context_); };
   ASSIGN_OR_RETURN(const Sheet sheet, ReadSheet(images, result_, shrink));
   v1::Output& output = *result_.add_outputs();

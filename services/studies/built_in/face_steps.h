@@ -35,6 +35,9 @@ class FaceSteps {
   void Note(const std::string& note);
 
   absl::StatusOr<v1::Output> Sample(const v1::Input& generator, int count, int64_t seed);
+  // The latents take the ids and attributes of `faces`.
+  absl::StatusOr<v1::Input> SampleAs(const v1::Input& generator, const v1::Dimension& faces,
+                                     int64_t seed);
   // The images are no larger than `side`.
   absl::StatusOr<v1::Output> Synthesise(const v1::Input& generator, const v1::Input& latents,
                                         int side);
