@@ -51,6 +51,7 @@ def seconds_of_our_step(server, shape, features, latents):
         hidden_units=shape.hidden,
         couplings=shape.couplings,
         learning_rate=1e-5,
+        weight_decay=0,
         directions=shape.units,
         components=0,
         keep_last=True,

@@ -246,7 +246,8 @@ def test_with_no_steps_it_is_a_ridge_regression(server, faces, width):
     state = weights_of(server, output(fitted, "checkpoint"), STATE)
     penalties = penalties_of(state, scores)[0] * (known**2).sum() / scores.square().sum()
     expected = latents[:faces].mean(0, float)
-    for axis, penalty in zip(reference.tensors["latents.basis"][0].T.numpy(), penalties.numpy()):
+    axes = reference.tensors["latents.basis"][0].T.numpy()
+    for axis, penalty in zip(axes, penalties.numpy(), strict=True):
         dual = np.linalg.solve(known @ known.T + penalty * np.eye(faces), centred @ axis)
         expected = expected + np.outer(standard[faces:] @ known.T @ dual, axis)
     assert (penalties < 1e20).any()
@@ -290,6 +291,16 @@ def test_defaults_beat_the_ridge_regression_on_a_curved_manifold(server):
     assert errors[0] < 0.7 * errors[1] < 0.2 * latents.var(0).mean()
     assert fitted.finding.startswith("The features predict the latents")
     assert record_of(server, fitted)["informative"]
+
+
+def test_defaults_beat_the_ridge_regression_on_wide_noisy_latents(server):
+    """Flows on every direction, or without weight decay, learn these faces by heart instead."""
+    features, latents = simulate(np.random.default_rng(13), 4000, 200, (400,), causes=20, noise=0.1)
+    unexplained = {
+        name: 1 - share
+        for name, share in held_out(fit(server, features, latents), "variance_explained").items()
+    }
+    assert unexplained["mapper"] < 0.7 * unexplained["ridge regression alone"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -195,10 +195,10 @@ def test_checkpoint_goes_on_only_with_its_own_pairs_and_options(server):
 
 def test_training_ends_once_the_held_out_likelihood_has_stopped_rising(server):
     options = BRIEF | {"steps": 90_000, "check_every": 100, "stale_checks": 2, "hidden_units": 64}
-    fitted = fit(server, FEATURES[:60], LATENTS[:60], **options)
+    fitted = fit(server, FEATURES[:60], LATENTS[:60], decay_step=1000, **options)
     record = record_of(server, fitted)
     assert record["finished"]
-    assert 200 <= record["step"] < 5000
+    assert 1200 <= record["step"] < 5000
     assert "had stopped rising" in " ".join(fitted.notes)
 
 

@@ -50,8 +50,28 @@ HWY_INLINE void AddProducts(const float* factors, int64_t row_step, int64_t fact
 }
 
 template <int kRows>
+HWY_INLINE void AddNextProducts(const Vector (&weights)[kRows * kGradientVectors], int64_t input,
+                                int64_t column, NextProduct next) {
+  for (int64_t face = 0; face < next.sums.faces; ++face) {
+    Vector inputs[kRows];
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRows; ++row) inputs[row] = hn::Set(d, next.inputs[face][input + row]);
+    HWY_UNROLL(4)
+    for (int v = 0; v < kGradientVectors; ++v) {
+      float* const place = next.sums[face] + column + v * kLanes;
+      Vector sum = hn::LoadU(d, place);
+      HWY_UNROLL(4)
+      for (int row = 0; row < kRows; ++row) {
+        sum = hn::MulAdd(inputs[row], weights[row * kGradientVectors + v], sum);
+      }
+      hn::StoreU(sum, d, place);
+    }
+  }
+}
+
+template <int kRows>
 HWY_INLINE void DescendRows(const PackedMatrix& matrix, int64_t panel, int64_t input, Rows inputs,
-                            Rows errors, AdamFactors factors) {
+                            Rows errors, AdamFactors factors, NextProduct next) {
   for (int column = 0; column < kPanelColumns; column += kGradientVectors * kLanes) {
     const int64_t first = panel * matrix.inputs + input * kPanelColumns + column;
     float* const weights = matrix.weights + first;
@@ -63,6 +83,7 @@ HWY_INLINE void DescendRows(const PackedMatrix& matrix, int64_t panel, int64_t i
     AddProducts<kRows, kGradientVectors>(inputs.values + input, 1, inputs.step,
                                          errors.values + panel + column, errors.step, errors.faces,
                                          gradients);
+    Vector updated[kRows * kGradientVectors];
     HWY_UNROLL(16)
     for (int i = 0; i < kRows * kGradientVectors; ++i) {
       const int at = i / kGradientVectors * kPanelColumns + i % kGradientVectors * kLanes;
@@ -77,21 +98,23 @@ HWY_INLINE void DescendRows(const PackedMatrix& matrix, int64_t panel, int64_t i
           hn::MulAdd(hn::Sqrt(square), hn::Set(d, factors.root_scale), hn::Set(d, kAdamEpsilon));
       hn::Store(mean, d, means + at);
       hn::Store(square, d, squares + at);
-      hn::Store(hn::NegMulAdd(hn::Set(d, factors.rate), mean / root,
-                              hn::Set(d, factors.keep) * hn::Load(d, weights + at)),
-                d, weights + at);
+      updated[i] = hn::NegMulAdd(hn::Set(d, factors.rate), mean / root,
+                                 hn::Set(d, factors.keep) * hn::Load(d, weights + at));
+      hn::Store(updated[i], d, weights + at);
     }
+    AddNextProducts<kRows>(updated, input, panel + column, next);
   }
 }
 
-void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors) {
+void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors,
+             NextProduct next) {
   for (int64_t panel = 0; panel < matrix.outputs; panel += kPanelColumns) {
     int64_t input = 0;
     for (; input + kGradientRows <= matrix.inputs; input += kGradientRows) {
-      DescendRows<kGradientRows>(matrix, panel, input, inputs, errors, factors);
+      DescendRows<kGradientRows>(matrix, panel, input, inputs, errors, factors, next);
     }
     for (; input < matrix.inputs; ++input) {
-      DescendRows<1>(matrix, panel, input, inputs, errors, factors);
+      DescendRows<1>(matrix, panel, input, inputs, errors, factors, next);
     }
   }
 }
@@ -215,8 +238,9 @@ HWY_EXPORT(MaskErrors);
 HWY_EXPORT(Couple);
 HWY_EXPORT(Uncouple);
 
-void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors) {
-  HWY_DYNAMIC_DISPATCH(Descend)(matrix, inputs, errors, factors);
+void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors,
+             NextProduct next) {
+  HWY_DYNAMIC_DISPATCH(Descend)(matrix, inputs, errors, factors, next);
 }
 void Propagate(const PackedMatrix& matrix, Rows errors, Rows out, float* scratch) {
   HWY_DYNAMIC_DISPATCH(Propagate)(matrix, errors, out, scratch);

@@ -36,9 +36,17 @@ struct AdamFactors {
   float root_scale;
 };
 
-// Takes Adam's step on the gradient inputsᵀ × errors, which never leaves the registers. The errors
-// are as wide as the matrix's columns().
-void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors);
+// The next batch's inputs to a matrix, and the sums to add their products to.
+struct NextProduct {
+  Rows inputs;
+  Rows sums;
+};
+
+// Takes Adam's step on the gradient inputsᵀ × errors, which never leaves the registers. The new
+// weights meet any next batch before they do, in the order of MultiplyByPanels. The errors and the
+// sums are as wide as the matrix's columns().
+void Descend(const PackedMatrix& matrix, Rows inputs, Rows errors, AdamFactors factors,
+             NextProduct next = {});
 
 // The faces of a batch, rounded up to whole vectors.
 constexpr int64_t PaddedFaces(int64_t faces) { return (faces + 15) / 16 * 16; }

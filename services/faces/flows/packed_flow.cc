@@ -175,9 +175,9 @@ void PackedFlow::Step() {
   for (int64_t turn = 0; turn < shape_.couplings; ++turn) {
     // To and fro, since the matrix that came last is the likeliest to be in the cache still.
     const Coupling& coupling = couplings_[steps_ % 2 ? turn : shape_.couplings - 1 - turn];
-    const PackedMatrix& matrix = coupling.matrices[kFromCondition];
-    Descend(matrix, conditions_[steps_ % 2], coupling.first_errors, factors);
-    Multiply(conditions_[(steps_ + 1) % 2], matrix, coupling.first_sums);
+    Clear(coupling.first_sums);
+    Descend(coupling.matrices[kFromCondition], conditions_[steps_ % 2], coupling.first_errors,
+            factors, {conditions_[(steps_ + 1) % 2], coupling.first_sums});
   }
 }
 

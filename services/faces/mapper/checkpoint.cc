@@ -13,6 +13,8 @@ namespace likeness::faces {
 namespace {
 
 constexpr int kUsualChecks = 30;
+// With more, the flows learn a few thousand faces by heart before they learn anything else.
+constexpr int kUsualMostDirections = 64;
 constexpr int kMostChecks = 10'000;
 
 TensorSlots SlotsOf(Checkpoint& checkpoint) {
@@ -57,7 +59,7 @@ absl::Status SettleOptions(const v1::FitMapperRequest& request, double jitter, i
   usual.set_decay_step(request.steps() / 2);
   usual.set_check_every(std::max((request.steps() + kUsualChecks - 1) / kUsualChecks, 1));
   usual.set_jitter(jitter);
-  usual.set_directions(directions);
+  usual.set_directions(std::min(directions, kUsualMostDirections));
   *record.mutable_options() = OptionsOf(request, usual, record);
   return CheckSchedule(record.options());
 }

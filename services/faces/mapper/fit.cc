@@ -51,7 +51,9 @@ bool IsFinished(const Checkpoint& checkpoint) {
   const v1::FitMapperRequest& options = checkpoint.mapper.record.options();
   if (checkpoint.mapper.record.step() == options.steps()) return true;
   if (KeepsLast(options) || options.stale_checks() == 0) return false;
-  const int64_t latest = BestChecks(checkpoint).max().item<int64_t>();
+  // Much of the gain comes only when the rate has fallen.
+  const int64_t latest = std::max<int64_t>(BestChecks(checkpoint).max().item<int64_t>(),
+                                           options.decay_step() / options.check_every());
   return checkpoint.gains.size(0) - 1 - latest >= options.stale_checks();
 }
 

@@ -169,7 +169,7 @@ std::vector<std::string> Notes(const FinishedFit& fit) {
     note(found.informative() && found.mapper.variance_explained <= 0,
          "This mapper's latents are no nearer to the held-out ones than the mean face is. Train on "
          "more faces.");
-    note(found.groups < kFewHeldOut, "Only ", found.groups,
+    note(!found.informative() && found.groups < kFewHeldOut, "Only ", found.groups,
          options.identity_column().empty() ? " faces" : " identities",
          " were held out, so the test of the features has little power",
          found.groups < kLeastTestedGroups

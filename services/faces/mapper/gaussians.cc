@@ -19,16 +19,17 @@ absl::StatusOr<at::Tensor> FitFlow(const Ridge& ridge, const at::Tensor& centred
                                    const at::Tensor& scores, int64_t flow, const GaussianFit& fit,
                                    Context& context) {
   ASSIGN_OR_RETURN(const at::Tensor products, SharedProduct(scores.t(), centred, context));
-  const at::Tensor common = ridge.LikeliestPenalties(products.square().sum(1, /*keepdim=*/true),
-                                                     ColumnSquares(centred).sum());
+  ASSIGN_OR_RETURN(const Ridge::Choice common,
+                   ridge.Choose(Ridge::Penalty::kForAll, centred, products, context));
   ASSIGN_OR_RETURN(const at::Tensor residuals,
-                   ridge.LeftOutResiduals(centred, products, common, context));
+                   ridge.LeftOutResiduals(centred, products, common.penalties, context));
   ASSIGN_OR_RETURN(const PrincipalAxes unexplained, PrincipalAxesOf(residuals, context));
   const at::Tensor basis = unexplained.axes.to(at::kFloat);
 
   ASSIGN_OR_RETURN(const at::Tensor turned, SharedProduct(centred, basis, context));
   const at::Tensor turned_products = products.mm(basis);
-  ASSIGN_OR_RETURN(const Ridge::Choice choice, ridge.Choose(turned, turned_products, context));
+  ASSIGN_OR_RETURN(const Ridge::Choice choice,
+                   ridge.Choose(Ridge::Penalty::kForEachColumn, turned, turned_products, context));
   fit.gaussians.basis[flow].copy_(basis);
   fit.gaussians.slopes[flow].copy_(ridge.Slopes(turned_products, choice.penalties));
   fit.penalties[flow].copy_(choice.penalties);

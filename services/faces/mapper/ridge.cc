@@ -99,14 +99,18 @@ absl::StatusOr<at::Tensor> Ridge::LeftOutResiduals(const at::Tensor& targets,
   return residuals;
 }
 
-absl::StatusOr<Ridge::Choice> Ridge::Choose(const at::Tensor& targets, const at::Tensor& products,
-                                            Context& context) const {
-  const at::Tensor likeliest = LikeliestPenalties(products.square(), ColumnSquares(targets));
+absl::StatusOr<Ridge::Choice> Ridge::Choose(Penalty penalty, const at::Tensor& targets,
+                                            const at::Tensor& products, Context& context) const {
+  const auto pooled = [&](const at::Tensor& squares) {
+    return penalty == Penalty::kForAll ? squares.sum(-1, /*keepdim=*/true) : squares;
+  };
+  const at::Tensor likeliest =
+      LikeliestPenalties(pooled(products.square()), pooled(ColumnSquares(targets)));
   const auto raised = [&](int raise) -> absl::StatusOr<Choice> {
     const at::Tensor penalties = likeliest.add(raise).clamp_max(kFinitePenalties);
     ASSIGN_OR_RETURN(const at::Tensor residuals,
                      LeftOutResiduals(targets, products, penalties, context));
-    return Choice{penalties, ColumnSquares(residuals)};
+    return Choice{penalties, pooled(ColumnSquares(residuals))};
   };
   ASSIGN_OR_RETURN(Choice best, raised(0));
   if (folds_.empty()) return best;

@@ -20,10 +20,6 @@ class Ridge {
   static absl::StatusOr<Ridge> Of(const at::Tensor& scores, std::span<const int> groups,
                                   Context& context);
 
-  // Those of greatest marginal likelihood, from the squares of each column's products with the
-  // scores, and its own sum of squares.
-  at::Tensor LikeliestPenalties(const at::Tensor& squared_products, const at::Tensor& totals) const;
-
   // [component, column], from the targets' products with the scores.
   at::Tensor Slopes(const at::Tensor& products, const at::Tensor& penalties) const;
 
@@ -38,10 +34,12 @@ class Ridge {
     at::Tensor penalties;
     at::Tensor squares;  // Of the left-out residuals, in doubles.
   };
-  // The likeliest penalties take faces to be independent, and so would let a regression learn each
-  // identity by heart. With identities, they are raised as far as lowers the left-out residuals.
-  absl::StatusOr<Choice> Choose(const at::Tensor& targets, const at::Tensor& products,
-                                Context& context) const;
+  // Those of greatest marginal likelihood. That takes faces to be independent, and would let a
+  // regression learn each identity by heart. So with identities, they are raised as far as lowers
+  // the left-out residuals.
+  enum class Penalty { kForEachColumn, kForAll };
+  absl::StatusOr<Choice> Choose(Penalty penalty, const at::Tensor& targets,
+                                const at::Tensor& products, Context& context) const;
 
  private:
   // Some faces, in the principal axes of all the others.
@@ -52,6 +50,8 @@ class Ridge {
   };
 
   explicit Ridge(const at::Tensor& scores);
+  // From the squares of each column's products with the scores, and its own sum of squares.
+  at::Tensor LikeliestPenalties(const at::Tensor& squared_products, const at::Tensor& totals) const;
   absl::StatusOr<Fold> FoldOf(int64_t first, int64_t end, Context& context) const;
 
   at::Tensor scores_;
