@@ -199,3 +199,21 @@ def test_a_small_memory_budget_is_refused_with_the_figure(checkpoint, tmp_path):
         generator = add_generator(small, checkpoint)
         with pytest.raises(JobError, match=r"Synthesis needs .*\d MB"):
             drawn_values(small, generator, put_latents(small, random_w_plus(REFERENCE, 1)))
+
+
+def test_a_study_samples_synthesises_and_embeds(server, checkpoint, tmp_path):
+    (tmp_path / "study.yaml").write_text(f"""
+steps:
+  w:
+    faces-sample: {{generator: {checkpoint}, samples: 3, name: studied-w}}
+  drawn:
+    faces-synthesise: {{generator: {checkpoint}, latents: w, name: studied-faces}}
+  features:
+    embed: {{stimuli: drawn, model: pixels}}
+""")
+    server.cli("run", tmp_path / "study.yaml", "--out", tmp_path / "report")
+    server.cli("export", "studied-w", "--out", tmp_path / "w.npy")
+    server.cli("export", "studied-faces", "--out", tmp_path / "faces")
+    expected = to_bytes(REFERENCE(torch.tensor(np.load(tmp_path / "w.npy"))))
+    assert abs(pixels_of(sorted(tmp_path.glob("faces/*.png"))) - expected).max() <= 1
+    assert "StyleGAN2 generator" in (tmp_path / "report/report.html").read_text()
