@@ -122,7 +122,7 @@ def aligning(server, rng, rounds, count=2):
 def inversion(server, rng, rounds):
     encoder, generator = e4e.random_encoder(), random_generator()
     narrow = random_generator(depth=1, channels=[1] * 9)
-    yield encoding(server, rng, rounds, encoder, narrow, draws=False, count=6)
+    yield encoding(server, rng, rounds, encoder, narrow, draws=False, count=12)
     yield encoding(server, rng, rounds, encoder, generator, draws=True, count=4)
     yield refining(server, rng, rounds, generator)
     yield aligning(server, rng, rounds)

@@ -49,15 +49,17 @@ def test_encoder_of_the_published_size_matches_pytorch(photos, tmp_path):
     with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="3GB") as own:
         ours, _ = encoded(own, photos[:2], tmp_path / "e4e.pt")
     assert (reference[0] - reference[1]).abs().mean() > 0.01
-    np.testing.assert_allclose(ours, reference + mean, atol=1e-3, rtol=0)
+    np.testing.assert_allclose(ours, reference + mean, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu-portable"])
-def test_encoder_of_odd_sizes_matches_pytorch(photos, tmp_path, device):
-    mean = save_encoder(tmp_path / "e4e.pt", ENCODER, GENERATOR)
+@pytest.mark.parametrize(("device", "units"), [("cpu", 24), ("cpu", 96), ("cpu-portable", 32)])
+def test_encoder_of_odd_sizes_matches_pytorch(photos, tmp_path, device, units):
+    decoder = random_generator(**TINY | {"units": units, "side": 64, "channels": [4] * 5})
+    encoder = tiny_encoder(decoder)
+    mean = save_encoder(tmp_path / "e4e.pt", encoder, decoder)
     with Server(tmp_path / "home", f"--device={device}") as own:
         ours, result = encoded(own, photos, tmp_path / "e4e.pt")
-    np.testing.assert_allclose(ours, expected(ENCODER, photos) + mean, atol=1e-4)
+    np.testing.assert_allclose(ours, expected(encoder, photos) + mean, atol=1e-4)
     assert "e4e encoder" in result.methods and "refined" not in result.methods
 
 

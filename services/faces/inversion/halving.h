@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/ops/ops.h"
+#include "services/faces/generator/packed.h"
 
 namespace likeness::faces {
 
@@ -24,7 +25,9 @@ class Halving {
  private:
   int64_t side_;
   at::Tensor bias_;
-  std::vector<OwnedOp> products_;
+  // It has one of these.
+  OwnedOp of_patches_;
+  std::vector<PackedMatrix> of_points_;
 };
 
 }  // namespace likeness::faces
