@@ -1,9 +1,11 @@
 """Inversion beside the same networks in PyTorch, and FFHQ's alignment beside Pillow and SciPy.
 
 Likeness always draws a latent, to tell its error. In the row of the encoder alone it does so with a
-very narrow generator, and PyTorch draws nothing.
+very narrow generator, and PyTorch draws nothing. PyTorch runs each network in the fastest of its
+eager forms.
 """
 
+import copy
 import tempfile
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from tests.benchmarks.harness import Row, benchmark, race
+from tests.benchmarks.bench_synthesis import eager_forms
+from tests.benchmarks.harness import Row, benchmark, race, timed
 from tests.support import e4e, ffhq, refinement
 from tests.support.embedding import save_photos, upload_images
 from tests.support.faces import FIGURES
@@ -32,7 +35,12 @@ def stored_photos(server, rng, sizes):
         return upload_images(server, paths), [Image.open(path).convert("RGB") for path in paths]
 
 
-def encoding(server, rng, rounds, encoder, decoder, draws, count):
+@torch.inference_mode()
+def fastest(forms, example):
+    return min(forms, key=lambda form: min(timed(form, example)[0] for _ in range(2)))
+
+
+def encoding(server, rng, rounds, encoder, decoder, paint, count):
     with tempfile.TemporaryDirectory() as folder:
         mean = save_encoder(Path(folder, "e4e.pt"), encoder, decoder)
         model = as_encoder(server, Path(folder, "e4e.pt"))
@@ -45,30 +53,30 @@ def encoding(server, rng, rounds, encoder, decoder, draws, count):
     def eager(drawn):
         images = e4e.as_input(drawn[1])
         latents = encoder(images) + mean
-        if not draws:
+        if not paint:
             return latents, None
         pairs = zip(latents.split(1), images.split(1), strict=True)
-        return latents, torch.cat([refinement.errors_in_levels(decoder(w), x) for w, x in pairs])
+        return latents, torch.cat([refinement.errors_in_levels(paint(w), x) for w, x in pairs])
 
     def draw(count=count):
         return stored_photos(server, rng, [(256, 256)] * count)
 
     def check(ours, eager):
         np.testing.assert_allclose(ours[0], eager[0], atol=1e-3)
-        if draws:
+        if paint:
             np.testing.assert_allclose(ours[1], eager[1], atol=0.01)
 
     for side in (ours, eager):
         side(draw(1))
     seconds = race(rounds, draw, check, ours=ours, eager=eager)
-    work = f"e4e encoder{', and each error at 1024 px' if draws else ' alone'}, {count} images"
-    return Row(work, seconds["ours"], "PyTorch", seconds["eager"], 2)
+    work = f"e4e encoder{', and each error at 1024 px' if paint else ' alone'}, {count} images"
+    return Row(work, seconds["ours"], "PyTorch eager", seconds["eager"], 2)
 
 
-def refining(server, rng, rounds, network, count=2, steps=2):
-    start = random_w_plus(network, 20).mean((0, 1))
+def refining(server, rng, rounds, network, paint, count=2, steps=2):
+    start = random_w_plus(network, 20).mean((0, 1)).expand(network.rows, -1)
     with tempfile.TemporaryDirectory() as folder:
-        path = save_generator(Path(folder, "g.pt"), network, latent_avg=start)
+        path = save_generator(Path(folder, "g.pt"), network, latent_avg=start[0].clone())
         generator = add_generator(server, path)
     deviations = refinement.deviations_of_w(server, generator)
 
@@ -78,7 +86,7 @@ def refining(server, rng, rounds, network, count=2, steps=2):
 
     def eager(drawn):
         targets = e4e.as_input(drawn[1]).split(1)
-        return [refinement.refine(network, it, start, deviations, steps)[1][0] for it in targets]
+        return [refinement.refine(paint, it, start, deviations, steps)[1][0] for it in targets]
 
     def draw(count=count):
         return stored_photos(server, rng, [(256, 256)] * count)
@@ -89,7 +97,7 @@ def refining(server, rng, rounds, network, count=2, steps=2):
     ours(draw(1))
     seconds = race(rounds, draw, check, ours=ours, eager=eager)
     work = f"Refinement at 1024 px, {steps} steps for each of {count} images"
-    return Row(work, seconds["ours"], "PyTorch", seconds["eager"], 2)
+    return Row(work, seconds["ours"], "PyTorch eager", seconds["eager"], 2)
 
 
 def aligning(server, rng, rounds, count=2):
@@ -122,7 +130,10 @@ def aligning(server, rng, rounds, count=2):
 def inversion(server, rng, rounds):
     encoder, generator = e4e.random_encoder(), random_generator()
     narrow = random_generator(depth=1, channels=[1] * 9)
-    yield encoding(server, rng, rounds, encoder, narrow, draws=False, count=12)
-    yield encoding(server, rng, rounds, encoder, generator, draws=True, count=4)
-    yield refining(server, rng, rounds, generator)
+    forms = encoder, copy.deepcopy(encoder).to(memory_format=torch.channels_last)
+    encoder = fastest(forms, torch.rand(2, 3, e4e.SIDE, e4e.SIDE))
+    paint = fastest(eager_forms(generator).values(), random_w_plus(generator, 1))
+    yield encoding(server, rng, rounds, encoder, narrow, None, count=12)
+    yield encoding(server, rng, rounds, encoder, generator, paint, count=4)
+    yield refining(server, rng, rounds, generator, paint)
     yield aligning(server, rng, rounds)

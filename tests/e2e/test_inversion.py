@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.support import ffhq, refinement
 from tests.support.embedding import save_photos, upload_images
-from tests.support.faces import add_mtcnn, detect, draw_faces
+from tests.support.faces import FIGURES, add_mtcnn, detect, draw_faces
 from tests.support.inversion import as_encoder, errors_of, project, save_encoder, tiny_encoder
 from tests.support.jobs import digests, metadata
 from tests.support.server import JobError, Server, until
@@ -84,7 +84,9 @@ def test_steps_are_those_of_autograd_and_adam(tmp_path, sizes, device):
         result = project(own, [tmp_path / "0.png"], generator=generator, **options)
         ours, spread = own.read_array(result.outputs[0]), refinement.deviations_of_w(own, generator)
     targets = refinement.as_targets([tmp_path / "0.png"])
-    latents, error = refinement.refine(network, targets, start, spread, **options)
+    latents, error = refinement.refine(
+        network, targets, start.expand(network.rows, -1), spread, **options
+    )
     np.testing.assert_allclose(errors_of(result)["error_after"], error, atol=0.01)
     moved, missed = (latents - start).norm(dim=2), (latents - torch.tensor(ours)).norm(dim=2)
     assert (missed < 0.01 * moved).all()
@@ -204,15 +206,33 @@ def test_study_shows_reconstructions_under_the_originals(server, weights, known,
     assert "Reconstructed" in report and "MTCNN" not in report
 
 
-@pytest.mark.parametrize(
-    ("fields", "words"),
-    [
-        ({"aligned": True, "min_face_size": 30}, "no effect on images that are aligned"),
-        ({"no_face": "NO_FACE_WHOLE_IMAGE"}, "cannot be inverted"),
-    ],
-)
-def test_bad_options_are_refused(server, generator, known, fields, words):
-    with pytest.raises(JobError, match=words):
-        server.run(
-            "InvertFaces", stimuli=upload_images(server, known), generator=generator, **fields
-        )
+def test_options_of_the_detector_are_refused_for_aligned_images(server, generator, known):
+    fields = {"stimuli": upload_images(server, known), "generator": generator}
+    with pytest.raises(JobError, match="no effect on images that are aligned"):
+        server.run("InvertFaces", aligned=True, min_face_size=30, **fields)
+
+
+def test_stored_landmarks_need_no_detector(fresh_server, weights, known):
+    points = [5, 5, 10, 5, 8, 8, 6, 11, 10, 11]
+    columns = [{"name": n, "numbers": [v]} for n, v in zip(FIGURES[5:], points, strict=True)]
+    result = fresh_server.run(
+        "InvertFaces",
+        stimuli=upload_images(fresh_server, known[:2]),
+        generator=add_generator(fresh_server, weights),
+        landmarks={"value": {"table": {"columns": [{"name": "id", "texts": ["0"]}, *columns]}}},
+        no_face="NO_FACE_WHOLE_IMAGE",
+        steps=1,
+    )
+    cut, whole = download_files(fresh_server, result.outputs[2])
+    expected, *_ = ffhq.align(Image.open(known[0]), np.reshape(points, (5, 2)), 256)
+    np.testing.assert_allclose(pixels_of([cut])[0], expected, atol=1)
+    assert whole == known[1].read_bytes() and 'no face for "1.png"' in result.notes[0]
+
+
+def test_refinement_beyond_the_memory_budget_is_refused_with_its_figure(known, tmp_path):
+    path = save_generator(tmp_path / "g.pt", random_generator(units=4, depth=1, channels=[1] * 9))
+    with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="500MB") as small:
+        generator = add_generator(small, path)
+        project(small, known[:1], generator=generator, steps=0)
+        with pytest.raises(JobError, match=r"Inverting one image needs [\d.]+ [MG]B"):
+            project(small, known[:1], generator=generator)

@@ -36,9 +36,9 @@ def image_loss(difference):
 
 
 def refine(generator, targets, start, deviations, steps, learning_rate=0.1, pull=0.01):
-    """Gives the latents after the last step, [face, row, unit], and their errors."""
-    shared = torch.zeros(len(targets), 1, generator.units, requires_grad=True)
-    own = torch.zeros(len(targets), generator.rows, generator.units, requires_grad=True)
+    """From `start`, [row, unit], to the last latents, [face, row, unit], and their errors."""
+    shared = torch.zeros(len(targets), 1, start.shape[1], requires_grad=True)
+    own = torch.zeros(len(targets), *start.shape, requires_grad=True)
     adam = torch.optim.Adam([shared, own], betas=(0.9, 0.99), eps=1e-12)
     for step in range(steps):
         rising = min((step + 1) / max(steps / 20, 5), 1)

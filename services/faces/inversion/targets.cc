@@ -63,7 +63,7 @@ absl::StatusOr<Targets> Targets::Of(const v1::Input& stimuli, Context& context) 
   if (oblong.empty()) return targets;
   return BadInput("Aligned images are square, and ", QuotedList(oblong, 20),
                   oblong.size() == 1 ? " is" : " are",
-                  " not. Let `faces invert` align the photos, without --aligned.");
+                  " not. Let `faces invert` align the photos, and skip any that show no face.");
 }
 
 absl::StatusOr<std::vector<at::Tensor>> Targets::Read(int64_t index,

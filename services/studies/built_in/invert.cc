@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "common/data/array.h"
 #include "common/data/columns.h"
-#include "common/errors/option.h"
 #include "likeness/v1/inversion.pb.h"
 #include "likeness/v1/synthesis.pb.h"
 #include "services/studies/built_in/face_steps.h"
@@ -20,10 +19,6 @@ namespace {
 constexpr int kUsualSide = 256;
 
 absl::Status CheckAlignment(const v1::InvertFacesRequest& request) {
-  if (request.no_face() == v1::NO_FACE_WHOLE_IMAGE) {
-    return AtField("no_face", BadInput("A photo with no face cannot be inverted. Set ",
-                                       Option("no_face"), " to refuse or skip."));
-  }
   if (!request.aligned()) return absl::OkStatus();
   return RefuseFields(request,
                       {"landmarks", "no_face", "several_faces", "detector", "min_face_size",
