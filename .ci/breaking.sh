@@ -1,23 +1,12 @@
 #!/usr/bin/env bash
-# Fails if the protos would break a client of the last release, whose commit is in .ci/released.
-# Usage, from the root of a checkout: .ci/breaking.sh FOLDER_OF_GOOGLES_PROTOS
+# Fails if an API would break a client of the last release. Usage: breaking.sh DESCRIPTOR_SET
+#
+# The release's descriptors are a file, so a shallow clone or a copy without history is checked too.
+# At a release, renew them:
+#   buf build build/protos/likeness.binpb --path likeness --exclude-source-info -o .ci/released.binpb
 set -euo pipefail
 
-imports=$1
-release=$(<.ci/released)
-if ! git cat-file -e "$release^{commit}" 2>/dev/null; then
-  echo "buf breaking was SKIPPED: this clone lacks the last release. Run: git fetch --unshallow"
-  exit
-fi
-work=$(mktemp --directory)
-trap 'rm -r "$work"' EXIT
-git archive "$release" protos | tar --extract --directory "$work"
-
-describe() {
-  protoc -I "$1" -I "$imports" --include_imports --include_source_info --descriptor_set_out "$2" \
-    "$1"/likeness/v1/*.proto
-}
-describe "$work/protos" "$work/released.binpb"
-describe protos "$work/now.binpb"
-buf breaking "$work/now.binpb" --against "$work/released.binpb" --config buf.yaml
-echo "buf breaking: the API is compatible with ${release:0:12}."
+here=$(dirname "${BASH_SOURCE[0]}")
+buf breaking "$1" --against "$here/released.binpb" --config "$here/../buf.yaml" \
+  --path likeness --exclude-imports
+echo "The API is compatible with the last release."

@@ -1,4 +1,4 @@
-"""Runs the main job from the conda package, and from an install of a fresh clone.
+"""Runs the main job from the conda package, from an install of a fresh clone, and from Python.
 
 It downloads and installs much, so pytest collects it only by name (./dev installs).
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 from scipy.spatial.distance import pdist, squareform
 
 from tests.support.report import read_csv
@@ -28,13 +28,24 @@ models:
   ResNet-18: resnet18
   Pixels: {model: pixels, distance: euclidean}
 """
+PYTHON_JOB = """
+import likeness
+lk = likeness.Client()
+pixels = lk.rdm(lk.embed("images", "pixels"), distance="euclidean")
+print(likeness.__file__, lk.evaluate("people.mat", pixels).table["mean"][0])
+"""
+ISOLATED = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+
+
+def create_environment(prefix, *packages):
+    options = ["--yes", "--quiet", "--override-channels", "--prefix", prefix]
+    options += ["-c", ROOT / "build/channel", "-c", "conda-forge"]
+    options += ["--root-prefix", os.environ.get("MAMBA_ROOT_PREFIX", CACHE / "mamba")]
+    subprocess.run([os.environ["MICROMAMBA"], "create", *options, *packages], check=True)
 
 
 def from_conda(prefix):
-    create = [os.environ["MICROMAMBA"], "create", "--yes", "--quiet", "--prefix", prefix]
-    channels = ["--override-channels", "-c", ROOT / "build/channel", "-c", "conda-forge"]
-    packages = ["--root-prefix", os.environ.get("MAMBA_ROOT_PREFIX", CACHE / "mamba")]
-    subprocess.run([*create, *channels, *packages, "likeness"], check=True)
+    create_environment(prefix, "likeness")
     assert not (prefix / "lib/likeness").exists()
     return prefix / "ssl/cacert.pem"
 
@@ -42,10 +53,26 @@ def from_conda(prefix):
 def from_git(prefix):
     clone, first = prefix.with_name("clone"), prefix.with_name("first")
     subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
-    subprocess.run([clone / "dev", "install", first], check=True)
+    # In the checkout's place, the clone hides it, and finds its objects in the compiler's cache.
+    script = 'mount --bind "$0" "$1" && "$1/dev" install "$2"'
+    subprocess.run([*ISOLATED, script, clone, ROOT, first], check=True)
     shutil.rmtree(clone)
     first.rename(prefix)
     return prefix / "etc/ssl/cacert.pem"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Grey images, and simulated people who rank the pairs just as their pixels do."""
+    greys = np.array([0, 3, 10, 25, 57, 121, 200, 255])
+    ids = [f"grey{grey}" for grey in greys]
+    (tmp_path / "images").mkdir()
+    for name, grey in zip(ids, greys, strict=True):
+        Image.new("RGB", (64, 64), (grey,) * 3).save(tmp_path / f"images/{name}.bmp")
+    people = np.dstack([squareform(pdist(greys[:, None])) ** power for power in (0.5, 1, 2)])
+    savemat(tmp_path / "people.mat", {"rdms": people, "ids": np.array(ids, object)})
+    (tmp_path / "study.yaml").write_text(STUDY)
+    return tmp_path
 
 
 @pytest.fixture(scope="module", params=[from_conda, from_git])
@@ -68,7 +95,7 @@ def run_alone(prefix, folder, script):
     }
     hide = [f"mount -t tmpfs hidden {shlex.quote(str(path))}" for path in (ROOT, CACHE)]
     done = subprocess.run(
-        ["unshare", "--map-root-user", "--mount", "sh", "-ec", "\n".join([*hide, script])],
+        [*ISOLATED, "\n".join([*hide, script])],
         env={"PATH": f"{prefix}/bin:/usr/bin:/bin", "HOME": str(folder)} | passed,
         cwd=folder,
         capture_output=True,
@@ -79,30 +106,41 @@ def run_alone(prefix, folder, script):
     return done.stdout
 
 
-def test_a_study_reaches_its_report(prefix, tmp_path):
-    greys = np.array([0, 3, 10, 25, 57, 121, 200, 255])
-    ids = [f"grey{grey}" for grey in greys]
-    (tmp_path / "images").mkdir()
-    for name, grey in zip(ids, greys, strict=True):
-        Image.new("RGB", (64, 64), (grey,) * 3).save(tmp_path / f"images/{name}.bmp")
-    # Simulated people who rank the pairs just as their pixels do.
-    people = np.dstack([squareform(pdist(greys[:, None])) ** power for power in (0.5, 1, 2)])
-    savemat(tmp_path / "people.mat", {"rdms": people, "ids": np.array(ids, object)})
-    (tmp_path / "study.yaml").write_text(STUDY)
+def means_in(report):
+    tables = [read_csv(path) for path in (report / "tables").glob("*.csv")]
+    (rows,) = [rows for rows in tables if {"model", "sem"} <= rows[0].keys()]
+    return {row["model"]: float(row["mean"]) for row in rows}
 
+
+def test_a_study_reaches_its_report(prefix, lab):
     script = """trap 'likeness stop' EXIT
     likeness run study.yaml --out report
     likeness import rdms people.mat --out exported.mat"""
-    run_alone(prefix, tmp_path, script)
-    assert "ResNet-18" in (tmp_path / "report/report.html").read_text()
-    tables = [read_csv(path) for path in (tmp_path / "report/tables").glob("*.csv")]
-    (means,) = [
-        {r["model"]: float(r["mean"]) for r in rows}
-        for rows in tables
-        if "sem" in rows[0] and "model" in rows[0]
-    ]
+    run_alone(prefix, lab, script)
+    assert "ResNet-18" in (lab / "report/report.html").read_text()
+    means = means_in(lab / "report")
     assert means["Pixels"] == pytest.approx(1) and 0 < means["ResNet-18"] < 1
-    assert list(tmp_path.glob(".cache/huggingface/hub/*resnet18*")), "It was not downloaded."
+    assert list(lab.glob(".cache/huggingface/hub/*resnet18*")), "It was not downloaded."
+    assert loadmat(lab / "exported.mat")["rdms"].shape == (8, 8, 3)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_python_client_starts_the_server_of_its_conda_environment(source, lab):
+    with tempfile.TemporaryDirectory() as folder:
+        prefix = Path(folder, "prefix")
+        create_environment(prefix, "likeness", "python", "pip")
+        pip = [prefix / "bin/python", "-m", "pip", "--quiet"]
+        client = f"git+{ROOT.as_uri()}#subdirectory=clients/python"
+        if source == "wheel":
+            wheel = [*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT / "clients/python"]
+            subprocess.run(wheel, check=True)
+            (client,) = Path(folder).glob("*.whl")
+        subprocess.run([*pip, "install", client], check=True)
+        # A notebook's kernel has not activated its environment.
+        script = f"""trap 'likeness stop' EXIT
+        PATH=/usr/bin:/bin {prefix}/bin/python -c {shlex.quote(PYTHON_JOB)}"""
+        path, mean = run_alone(prefix, lab, script).split()[:2]
+    assert path.startswith(str(prefix)) and float(mean) == pytest.approx(1)
 
 
 def test_only_the_c_library_comes_from_outside(prefix, tmp_path):

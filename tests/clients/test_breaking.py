@@ -1,4 +1,4 @@
-"""The guard on the API, in a repository whose release is today's protos."""
+"""The guard on the API, in a copy without history whose protos have been edited."""
 
 import shutil
 import subprocess
@@ -7,39 +7,42 @@ import pytest
 
 from tests.support.server import ROOT
 
+FIELD = "string path = 1;"
+
 
 @pytest.fixture
-def checkout(tmp_path):
-    shutil.copytree(ROOT / "protos", tmp_path / "protos")
+def guard(tmp_path):
+    for folder in (".ci", "protos"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "buf.yaml", tmp_path)
-    (tmp_path / ".ci").mkdir()
-    commit = "git -c user.name=test -c user.email=test@example.org commit --quiet --message=release"
-    script = f"git init --quiet && git add . && {commit} && git rev-parse HEAD >.ci/released"
-    subprocess.run(script, shell=True, cwd=tmp_path, check=True)
-    return tmp_path
+
+    def check(name, old, new):
+        protos = tmp_path / "protos"
+        edited = protos / "likeness/v1" / name
+        assert old in edited.read_text()
+        edited.write_text(edited.read_text().replace(old, new, 1))
+        protoc = ["protoc", "-I", protos, "-I", ROOT / "build/protos/imports", "--include_imports"]
+        subprocess.run([*protoc, "-o", tmp_path / "a.binpb", *protos.rglob("*.proto")], check=True)
+        command = [".ci/breaking.sh", "a.binpb"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    return check
 
 
-def guard(checkout):
-    command = [ROOT / ".ci/breaking.sh", ROOT / "build/protos/imports"]
-    done = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=False)
-    return done.returncode == 0, done.stdout
+def test_a_field_may_be_added(guard):
+    done = guard("data.proto", FIELD, f"{FIELD} string note = 99;")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(
-    "field, passes, words",
+    "name, old, new, words",
     [
-        ("string path = 1; string note = 99;", True, "compatible"),
-        ("string path = 99;", False, 'field "1" with name "path" on message "File" was deleted'),
+        ("data.proto", FIELD, "string path = 99;", '"path" on message "File" was deleted'),
+        ("data.proto", FIELD, "string place = 1;", 'changed name from "path" to "place"'),
+        ("data.proto", FIELD, "int64 path = 1;", 'changed type from "string" to "int64"'),
+        ("store.proto", "rpc Export(", "rpc Write(", 'RPC "Export" on service "StoreService"'),
     ],
 )
-def test_a_field_may_be_added_but_not_renumbered(checkout, field, passes, words):
-    proto = checkout / "protos/likeness/v1/data.proto"
-    proto.write_text(proto.read_text().replace("string path = 1;", field, 1))
-    passed, output = guard(checkout)
-    assert passed == passes and words in output
-
-
-def test_a_clone_without_the_release_says_so(checkout):
-    (checkout / ".ci/released").write_text("1" * 40)
-    passed, output = guard(checkout)
-    assert passed and "SKIPPED" in output
+def test_a_change_that_would_break_a_client_fails(guard, name, old, new, words):
+    done = guard(name, old, new)
+    assert done.returncode != 0 and words in done.stdout

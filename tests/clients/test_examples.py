@@ -6,13 +6,21 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.io import savemat
 
 from tests.support.client_examples import EXAMPLES, write_inputs
 from tests.support.cluster import free_port
+from tests.support.report import read_csv
 from tests.support.server import BIN, ROOT, Server
 
 DEBIAN_GO = Path("/usr/share/gocode")
+
+
+def needs(present):
+    reason = "it needs the Debian packages that .ci/run names"
+    return pytest.mark.skipif(not present and not os.environ.get("CI"), reason=reason)
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +58,7 @@ def test_grpcurl_and_r(run, inputs, command):
     assert "features.csv" in run(*command, inputs.features, inputs.features, fails=True)
 
 
-@pytest.mark.skipif(
-    not (DEBIAN_GO / "src/google.golang.org/grpc").exists() and not os.environ.get("CI"),
-    reason="it needs the Debian packages of Go that .ci/run names",
-)
+@needs((DEBIAN_GO / "src/google.golang.org/grpc").exists())
 def test_go_with_stubs_from_the_installed_protos(run, inputs, tmp_path):
     run("cmake", "--install", ROOT / "build", "--prefix", tmp_path, "--component", "api")
     source = shutil.copytree(EXAMPLES / "go", tmp_path / "src/example.org/likeness")
@@ -64,3 +69,40 @@ def test_go_with_stubs_from_the_installed_protos(run, inputs, tmp_path):
     found = dict(line.split() for line in printed.splitlines())
     assert float(found["mean"]) == pytest.approx(inputs.mean, abs=1e-12)
     assert "features.csv" in run(source / "evaluate", inputs.features, inputs.features, fails=True)
+
+
+@pytest.fixture
+def octave(run, tmp_path):
+    return lambda code, **options: run(
+        "octave-cli", "--norc", "--no-history", "--path", EXAMPLES / "matlab", "--eval", code,
+        cwd=tmp_path, **options
+    )  # fmt: skip
+
+
+@needs(shutil.which("octave-cli"))
+def test_the_matlab_example_in_octave(octave, inputs, tmp_path):
+    savemat(tmp_path / "given.mat", {"values": inputs.values, "ids": np.array(inputs.ids, object)})
+    code = """load given.mat
+    [models, rdm] = evaluate_model(getenv('PEOPLE'), values, ids);
+    [~, order] = ismember(rdm.stimulus, ids);
+    assert(rdm.rdms, 1 - corr(values(order, :)'), 1e-6);
+    printf('%.17g', models.mean);"""
+    mean = octave(code, PEOPLE=inputs.people).splitlines()[-1]
+    assert float(mean) == pytest.approx(inputs.mean, abs=1e-12)
+    assert "features.csv" in octave(code, PEOPLE=inputs.features, fails=True)
+
+
+@needs(shutil.which("octave-cli"))
+def test_a_table_comes_back_from_octave_with_its_edits(run, octave, tmp_path):
+    (tmp_path / "a.csv").write_text("rt (ms),word\n0.1,café\n,顔\n3,\n4,007\n")
+    run("likeness", "import", "table", "a.csv", "--out", "a.mat", cwd=tmp_path)
+    octave("""file = load('a.mat');
+    assert(file.data.rt__ms_, [0.1; NaN; 3; 4]);
+    assert(file.data.word([1 2 4]), {'café'; '顔'; '007'});
+    file.data.slow = file.data.rt__ms_ > 1;
+    save('-v7', 'b.mat', '-struct', 'file');""")
+    run("likeness", "import", "table", "b.mat", "--out", "b.csv", cwd=tmp_path)
+    assert [list(row.items()) for row in read_csv(tmp_path / "b.csv")] == [
+        [*row.items(), ("slow", slow)]
+        for row, slow in zip(read_csv(tmp_path / "a.csv"), "0011", strict=True)
+    ]

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from google.protobuf import json_format
+from PIL import Image
 from scipy.io import loadmat, savemat
 from scipy.spatial.distance import squareform
 
@@ -79,6 +80,21 @@ def test_arrays_keep_their_axes_and_type(server, shape, dtype):
     assert found.dtype == dtype and np.array_equal(found, expected)
     with h5py.File(io.BytesIO(written(server, data, "mat73"))) as file:
         assert np.array_equal(file["data"][()].T, expected)
+
+
+@VERSIONS
+def test_pymatreader_reads_either_version(server, peer, version, tmp_path):
+    data, values = rdms(2)
+
+    def read():
+        from pymatreader import read_mat
+
+        (tmp_path / "x.mat").write_bytes(written(server, data, version))
+        return read_mat(tmp_path / "x.mat", ["rdms", "stimulus", "participant"])
+
+    found = peer(lambda: {name: it for name, it in read().items() if name[0] != "_"})
+    assert found["stimulus"] == IDS and found["participant"] == ["p0", "p1"]
+    np.testing.assert_allclose(found["rdms"], np.dstack([squareform(each) for each in values]))
 
 
 def test_a_table_is_a_struct_of_columns_with_valid_names(server):
@@ -177,6 +193,7 @@ def test_columns_that_were_changed_in_matlab_count(server):
         ({}, "features", "It holds RDMs"),
         ({"stimulus": np.array(["a", "b"], object)}, "rdms", "2 labels, where 4"),
         ({"likeness_export": "{"}, "rdms", "has been changed"),
+        ({"likeness_export": 1.0}, "rdms", "has been changed"),
         ({"likeness_export": '{"array": {"dimensions": [{}]}}'}, "rdms", "has been changed"),
     ],
 )
@@ -194,6 +211,15 @@ def test_every_output_of_a_command_is_a_matlab_file(server, tmp_path):
     mean = float(read_csv(tmp_path / "fit.csv")[0]["mean"])
     assert loadmat(tmp_path / "fit.mat", simplify_cells=True)["data"]["mean"] == mean
     assert (tmp_path / "fit.participants.mat").exists()
+
+
+def test_a_set_of_images_is_written_as_its_table(server, tmp_path):
+    for path in ("faces/b.png", "places/a.png"):
+        (tmp_path / "images" / path).parent.mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / "images" / path)
+    server.cli("import", "stimuli", "images", "--out", "set.mat", cwd=tmp_path)
+    found = loadmat(tmp_path / "set.mat", simplify_cells=True)["data"]
+    assert list(found["id"]) == ["faces/b", "places/a"]
 
 
 def test_a_file_beyond_the_memory_budget_is_refused_and_not_cut_short(tmp_path):

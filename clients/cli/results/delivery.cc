@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<std::string>> WriteFolder(Connection& connection,
 std::string CompanionExtension(const v1::Data& data, const fs::path& out) {
   if (data.has_file()) return fs::path(data.file().path()).extension().native();
   const std::string format = FormatOf(out);
-  if (format.starts_with("mat")) return out.extension().native();
+  if (format == "mat") return out.extension().native();
   const bool hdf5 = format == "h5" || format == "hdf5";
   if (data.has_table() || data.has_stimulus_set())
     return hdf5 || format == "npy" ? ".csv" : out.extension().native();
@@ -88,7 +88,7 @@ std::string CompanionExtension(const v1::Data& data, const fs::path& out) {
 // Of further sets of images, only those that were made to be seen are copied. Others are listed.
 bool BecomesFolder(const v1::Output& output, const fs::path& out) {
   if (output.data().stimulus_set().images().empty()) return output.data().has_model();
-  return output.name().empty() ? !IsOneOf(FormatOf(out), "csv tsv xlsx")
+  return output.name().empty() ? !IsOneOf(FormatOf(out), "csv tsv xlsx mat")
                                : output.figure().has_contact_sheet();
 }
 

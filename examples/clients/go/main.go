@@ -1,6 +1,6 @@
 // Tests a model's features against people's RDMs, through stubs that generate.sh makes.
 //
-//	LIKENESS_SERVER=localhost:7070 LIKENESS_TOKEN=... go run . people.csv features.csv
+//	LIKENESS_SERVER=127.0.0.1:7420 LIKENESS_TOKEN=... go run . people.csv features.csv
 package main
 
 import (

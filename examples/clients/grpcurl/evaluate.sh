@@ -2,7 +2,7 @@
 # Tests a model's features against people's RDMs, with grpcurl and jq. The server's reflection
 # stands in for the protos.
 #
-#   LIKENESS_SERVER=localhost:7070 LIKENESS_TOKEN=... evaluate.sh people.csv features.csv > models.csv
+#   LIKENESS_SERVER=127.0.0.1:7420 LIKENESS_TOKEN=... evaluate.sh people.csv features.csv >fit.csv
 set -euo pipefail
 
 # Sends the requests on standard input. For TLS, drop -plaintext.
@@ -25,6 +25,7 @@ run() {
 
 # Uploads a file in chunks, reads it as CONTENT, and prints an Input that refers to it.
 import() {
+  # shellcheck disable=SC2016 # split runs the filter for each chunk.
   split --bytes 4M --filter 'printf "{\"content\": \"%s\"}" "$(base64 --wrap 0)"' -- "$2" |
     call likeness.v1.StoreService/UploadChunks |
     jq --arg content "$1" --arg path "${2##*/}" '{$content, files: [{$path, chunks}]}' |

@@ -47,9 +47,9 @@ class Workspace {
     const Tensor* text = Take(kRecordVariable);
     if (text == nullptr) return record;
     ASSIGN_OR_RETURN(const std::vector<std::string> json, ReadTexts(*text));
-    bool valid = google::protobuf::json::JsonStringToMessage(json[0], &record,
-                                                             {.ignore_unknown_fields = true})
-                     .ok();
+    const google::protobuf::json::ParseOptions options = {.ignore_unknown_fields = true};
+    bool valid = json.size() == 1 &&
+                 google::protobuf::json::JsonStringToMessage(json[0], &record, options).ok();
     for (const v1::Dimension& dimension : record.array().dimensions()) {
       valid &= dimension.size() > 0 && LabelCount(dimension) > 0;
     }
