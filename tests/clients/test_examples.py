@@ -58,12 +58,14 @@ def test_grpcurl_and_r(run, inputs, command):
     assert "features.csv" in run(*command, inputs.features, inputs.features, fails=True)
 
 
-@needs((DEBIAN_GO / "src/google.golang.org/grpc").exists())
+@needs(
+    (DEBIAN_GO / "src/google.golang.org/protobuf").exists() and shutil.which("protoc-gen-go-grpc")
+)
 def test_go_with_stubs_from_the_installed_protos(run, inputs, tmp_path):
     run("cmake", "--install", ROOT / "build", "--prefix", tmp_path, "--component", "api")
     source = shutil.copytree(EXAMPLES / "go", tmp_path / "src/example.org/likeness")
     run("./generate.sh", tmp_path / "share/likeness/protos", cwd=source)
-    settings = {"GO111MODULE": "off", "GOPATH": f"{tmp_path}:{DEBIAN_GO}", "CGO_ENABLED": "0"}
+    settings = {"GO111MODULE": "off", "GOPATH": f"{tmp_path}:{DEBIAN_GO}"}
     run("go", "build", "-o", "evaluate", cwd=source, **settings)
     printed = run(source / "evaluate", inputs.people, inputs.features)
     found = dict(line.split() for line in printed.splitlines())

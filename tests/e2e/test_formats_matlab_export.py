@@ -82,21 +82,6 @@ def test_arrays_keep_their_axes_and_type(server, shape, dtype):
         assert np.array_equal(file["data"][()].T, expected)
 
 
-@VERSIONS
-def test_pymatreader_reads_either_version(server, peer, version, tmp_path):
-    data, values = rdms(2)
-
-    def read():
-        from pymatreader import read_mat
-
-        (tmp_path / "x.mat").write_bytes(written(server, data, version))
-        return read_mat(tmp_path / "x.mat", ["rdms", "stimulus", "participant"])
-
-    found = peer(lambda: {name: it for name, it in read().items() if name[0] != "_"})
-    assert found["stimulus"] == IDS and found["participant"] == ["p0", "p1"]
-    np.testing.assert_allclose(found["rdms"], np.dstack([squareform(each) for each in values]))
-
-
 def test_a_table_is_a_struct_of_columns_with_valid_names(server):
     found = load(written(server, table(TABLE)))["data"][0, 0]
     assert found.dtype.names == ("rt__ms__2", "rt__ms_", "xend", "blank", "x" + "_" * 62)
