@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -68,8 +69,14 @@ def main() -> None:
     filled = stage.with_name("recipe") / "recipe.yaml"
     filled.parent.mkdir(exist_ok=True)
     filled.write_text(yaml.safe_dump(recipe, sort_keys=False))
-    options = ["--recipe", filled, "--output-dir", arguments.channel, "--package-format", "conda:6"]
+    built = stage.with_name("built")
+    options = ["--recipe", filled, "--output-dir", built, "--package-format", "conda:6"]
     subprocess.run(["rattler-build", "build", "--quiet", *map(str, options)], check=True)
+    # rattler-build leaves its work beside the channel, and the package readable by its owner alone.
+    for platform in ("linux-64", "noarch"):
+        shutil.copytree(
+            built / platform, arguments.channel / platform, copy_function=shutil.copyfile
+        )
 
 
 if __name__ == "__main__":

@@ -143,6 +143,11 @@ def test_the_python_client_starts_the_server_of_its_conda_environment(source, la
     assert path.startswith(str(prefix)) and float(mean) == pytest.approx(1)
 
 
+def test_other_users_can_read_the_channel():
+    (package,) = (ROOT / "build/channel").rglob("*.conda")
+    assert package.stat().st_mode & 0o777 == package.parent.stat().st_mode & 0o666
+
+
 def test_only_the_c_library_comes_from_outside(prefix, tmp_path):
     lines = run_alone(prefix, tmp_path, f"ldd {prefix}/bin/likeness*").splitlines()
     outside = {line.split()[0] for line in lines if "=>" in line and str(prefix) not in line}
