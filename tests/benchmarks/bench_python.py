@@ -40,7 +40,7 @@ def rehearse(work):
 
 
 def replay(raw, calls):
-    """Returns the serialised messages of the last call, which reads an array."""
+    """Returns the serialised messages of the array, or the Result if that holds it."""
 
     def send(call):
         method, sent = METHODS[call[0]], call[1]
@@ -49,7 +49,7 @@ def replay(raw, calls):
         path = f"/{method.containing_service.full_name}/{method.name}"
         answer = rpc(path)(iter(sent) if method.client_streaming else sent, metadata=raw.metadata)
         if method.output_type.name == "Operation":
-            raw.wait(message_class("google.longrunning.Operation").FromString(answer))
+            return raw.wait(message_class("google.longrunning.Operation").FromString(answer))
         return list(answer) if method.server_streaming else answer
 
     for _, alike in itertools.groupby(calls, lambda call: call[0] == "UploadChunks" or id(call)):
@@ -59,8 +59,11 @@ def replay(raw, calls):
 
 
 def check(ours, peer):
-    pieces = (message_class("ReadArrayResponse").FromString(each).content for each in peer)
-    assert ours.values.tobytes() == b"".join(pieces)
+    if isinstance(peer, list):
+        pieces = (message_class("ReadArrayResponse").FromString(each).content for each in peer)
+        assert ours.values.tobytes() == b"".join(pieces)
+    else:
+        np.testing.assert_array_equal(ours.values.ravel(), peer.outputs[0].data.array.values)
 
 
 def cases(rng):

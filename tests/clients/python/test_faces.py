@@ -94,3 +94,14 @@ def test_the_order_of_the_pairs_does_not_change_a_mapper(lk, rng):
         for given in (features, features[rng.permutation(40)])
     ]
     xr.testing.assert_allclose(*mapped)
+
+
+def test_downloaded_latents_are_checked_as_stored_ones_are(lk):
+    latents = lk.faces_sample("tiny", 3).array
+    other = latents.assign_attrs(origin_model="other", origin_fingerprint="b" * 64)
+    for given, message in (
+        (other, "other"),
+        (latents.astype(float).where(latents > 0), "NaN|finite"),
+    ):
+        with pytest.raises(likeness.BadInputError, match=message):
+            lk.faces_synthesise("tiny", given)
