@@ -196,3 +196,14 @@ def test_accents_in_cells_are_composed(lk):
     trials = pd.DataFrame({"participant": 1, "a": ["e\u0301", "\u00e9", "b"], "b": [*"bcc"]})
     rdm = lk.ratings(trials.assign(rating=[1, 2, 3]), "dissimilar").square()
     assert sorted(rdm.stimulus_a.values) == ["b", "c", "\u00e9"]
+
+
+@pytest.mark.parametrize("longest", [3, 42, 43, 300])
+@pytest.mark.parametrize("letters", ["ab", "\u65e5", "a\0\x1a\n\u00e9"])
+def test_texts_of_any_length_arrive_as_they_were(lk, rng, longest, letters):
+    sizes = [longest, *rng.integers(0, longest, 19)]
+    texts = ["".join(letters[i] for i in rng.integers(len(letters), size=n)) for n in sizes]
+    frame = pd.DataFrame({"plain": texts, "coded": pd.Categorical(texts[::-1])})
+    rdm = lk.rdm(rng.random((20, 3)), observations=frame)
+    sent = lk.show(rdm.provenance.request["observations"]["digest"]).table.fillna("")
+    assert sent.to_dict("list") == {"plain": texts, "coded": texts[::-1]}

@@ -14,12 +14,23 @@ Field: TypeAlias = Any
 Method: TypeAlias = Any
 
 
+def _keep_columns_serialised(file: Any) -> None:
+    """A Table's columns become bytes, which are the same on the wire. To build and serialise a
+    million cells, protobuf takes longer than a tenth of the job that reads them."""
+    for message in file.message_type:
+        if (file.package, message.name) == ("likeness.v1", "Table"):
+            columns = next(field for field in message.field if field.name == "columns")
+            columns.type = columns.TYPE_BYTES
+            columns.ClearField("type_name")
+
+
 class Api:
     def __init__(self, serialised: bytes) -> None:
         self._pool: Any = descriptor_pool.DescriptorPool()
         self._repeated: set[str] = set()
         self.methods: dict[str, Method] = {}
         for file in descriptor_pb2.FileDescriptorSet.FromString(serialised).file:
+            _keep_columns_serialised(file)
             self._pool.Add(file)
             # A field's descriptor tells this in no way that all versions of protobuf share.
             self._repeated.update(

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeness import _wire
-from likeness._api import Message
+from likeness._api import Message, api
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _IMAGE_ENDING = re.compile(r"\.(jpg|jpeg|jpe|jfif|png|webp|tif|tiff|bmp|gif)$", re.IGNORECASE)
-_NUMBERS = 2  # The field of Column.
+_NAME, _NUMBERS, _TEXTS = 1, 2, 3  # The fields of Column.
 
 
 def text_of(label: object) -> str:
@@ -58,35 +58,48 @@ def only_counts(index: pd.Index[Any]) -> bool:
     return numbers_rows(index) and np.array_equal(index, np.arange(len(index)))
 
 
-def _texts(series: pd.Series[Any]) -> Any:
-    """As text_of gives them, without a call for each of a million cells."""
+def _encoded(cells: list[str]) -> bytes | bytearray:
+    """As the texts of a Column, with no step in Python for each. Raises TypeError for others."""
+    head = f"{_TEXTS << 3 | 2:c}\0"  # The zero stands in for a cell's size.
+    encoded = bytearray(unicodedata.normalize("NFC", head + head.join(cells)), "utf-8")
+    view = np.frombuffer(encoded, np.uint8)
+    places = np.flatnonzero(view == 0)
+    sizes = np.diff(places, append=len(view) + 1) - len(head)
+    if len(places) == len(cells) and sizes.max() < 0x80:
+        view[places] = sizes
+        return encoded
+    fields = {cell: _wire.field(_TEXTS, text_of(cell).encode()) for cell in set(cells)}
+    return b"".join(map(fields.__getitem__, cells))
+
+
+def _texts(series: pd.Series[Any]) -> bytes | bytearray:
     import pandas as pd
 
-    if series.dtype.kind == "O":
-        cells = np.asarray(series).tolist()
-        with contextlib.suppress(TypeError):  # Not all are texts.
-            if unicodedata.is_normalized("NFC", "".join(cells)):
-                return cells
+    if series.dtype == object or getattr(series.dtype, "storage", "") == "python":
+        with contextlib.suppress(TypeError):
+            return _encoded(np.asarray(series).tolist())
     try:
         codes, levels = pd.factorize(series)
     except TypeError:  # Cells such as lists.
         codes, levels = pd.factorize(series.map(str, na_action="ignore"))
     # The code of a missing value is -1.
-    return np.array([*map(text_of, levels.tolist()), ""], object)[codes].tolist()
+    return _encoded(np.array([*map(text_of, levels.tolist()), ""], object)[codes].tolist())
 
 
-def add_column(columns: Message, name: object, values: Any) -> None:
-    """Numbers stay numbers, unless a double would lose digits. All else becomes text."""
+def _column(name: object, values: Any) -> bytes:
+    """A serialised Column. Numbers stay numbers, unless a double would lose digits."""
     import pandas as pd
 
-    series = pd.Series(values, copy=False)
-    column = columns.add(name=text_of(name))
+    series, named = pd.Series(values, copy=False), _wire.field(_NAME, text_of(name).encode())
     if series.dtype.kind in "fiu":
         numbers = np.ascontiguousarray(series.to_numpy("<f8", na_value=np.nan))
         if series.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
-            column.MergeFromString(_wire.field(_NUMBERS, numbers.view(np.uint8).data))
-            return
-    column.texts.extend(_texts(series))
+            return named + _wire.field(_NUMBERS, numbers.view(np.uint8).data)
+    return named + _texts(series)
+
+
+def add_column(attributes: Message, name: object, values: Any) -> None:
+    attributes.add().MergeFromString(_column(name, values))
 
 
 def fill_table(table: Message, frame: pd.DataFrame) -> None:
@@ -95,11 +108,15 @@ def fill_table(table: Message, frame: pd.DataFrame) -> None:
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         if name is None and not numbers_rows(values):
-            add_column(table.columns, "index" if "id" in frame.columns else "id", values)
+            table.columns.append(_column("index" if "id" in frame.columns else "id", values))
         elif name is not None and name not in frame.columns:
-            add_column(table.columns, name, values)
+            table.columns.append(_column(name, values))
     for name, column in frame.items():
-        add_column(table.columns, name, column)
+        table.columns.append(_column(name, column))
+
+
+def columns_of(table: Message) -> list[Message]:
+    return [api.parse("Column", each) for each in table.columns]
 
 
 def values_of(column: Message) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from likeness import _arrays_out, _saving
 from likeness._api import Message, api
-from likeness._columns import frame_of
+from likeness._columns import columns_of, frame_of
 from likeness._connection import Connection
 from likeness._errors import BadInputError, NotFoundError
 
@@ -88,7 +88,7 @@ class Output:
             return frame
         if self.kind != "table":
             raise self._refuse("a table")
-        return frame_of(data.table.columns)
+        return frame_of(columns_of(data.table))
 
     def _read(self) -> Any:
         return _arrays_out.read_elements(self._connection, self._output.data.array, self.digest)
@@ -113,7 +113,7 @@ class Output:
         dimensions = self._output.data.array.dimensions
         if not dimensions or not dimensions[-1].timing.runs:
             raise self._refuse("a recording")
-        return frame_of(dimensions[-1].timing.events.columns)
+        return frame_of(columns_of(dimensions[-1].timing.events))
 
     def _figure_field(self, name: str) -> Any:
         figures = [figure for _, figure in self._output.figure.ListFields()]
@@ -135,7 +135,7 @@ class Output:
             sizes = ", ".join(f"{each.name} {each.size}" for each in data.array.dimensions)
             return f"an array of {api.spelling(data.array, 'element_type') or 'float64'} [{sizes}]"
         if self.kind == "table":
-            columns = data.table.columns
+            columns = columns_of(data.table)
             rows = max((len(each.numbers) + len(each.texts) for each in columns), default=0)
             return f"a table [row {rows}, column {len(columns)}]"
         if self.kind == "stimulus_set":
