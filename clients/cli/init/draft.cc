@@ -31,7 +31,8 @@ struct Model {
 struct Models {
   void Add(const std::string& label, std::string brief, std::string full) {
     std::string distinct = label;
-    for (int n = 2; std::ranges::count(all, distinct, &Model::label) > 0; ++n) {
+    // Even in quotes, the key << merges.
+    for (int n = 2; distinct == "<<" || std::ranges::count(all, distinct, &Model::label) > 0; ++n) {
       distinct = absl::StrCat(label, " ", n);
     }
     all.push_back({std::move(distinct), std::move(brief), std::move(full)});
