@@ -54,6 +54,7 @@ def test_true_pairs_give_a_mapper_that_works_and_shuffled_ones_stay_at_chance(st
     for seed in range(2):
         control = check(studio, stored(studio.train(shuffled=True, seed=seed)))
         assert scores(control)["first"] <= 0.05  # Chance gives 6 of 100 once in 2,000 times.
+        assert scores(control)["pairwise"] == pytest.approx(0.5, abs=0.05)
         assert control.finding.startswith("This check does not show that the mapper works.")
 
 

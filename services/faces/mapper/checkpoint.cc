@@ -132,6 +132,7 @@ absl::Status TakeOptions(const v1::FitMapperRequest& request, v1::MapperRecord& 
     return BadInput("The checkpoint was trained with ", Option(field->name()), " at ", earlier,
                     ". Give the same, or begin again without ", Option("resume"), ".");
   }
+  // An until_step of 0 takes no step, wherever the checkpoint is.
   if (record.step() > (request.until_step() > 0 ? std::min(request.until_step(), request.steps())
                                                 : request.steps())) {
     return BadInput("The checkpoint is at step ", record.step(), " already. Give a later one for ",

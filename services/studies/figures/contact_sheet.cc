@@ -105,8 +105,8 @@ std::string DrawSheet(const Sheet& sheet, double width) {
       }
       y += pitch;
     }
-    Label(svg, x + side / 2, y + kLabelSize / 2, pitch, id, {kLabelSize});
-    Label(svg, x + side / 2, y + kLabelSize / 2 + kLabelHeight, pitch, remark,
+    Label(svg, x + side / 2, y + kLabelSize / 2, side - kGap, id, {kLabelSize});
+    Label(svg, x + side / 2, y + kLabelSize / 2 + kLabelHeight, side - kGap, remark,
           {.size = kLabelSize, .colour = kFaintInk});
     svg.EndGroup();
   }
