@@ -89,7 +89,8 @@ def test_same_training_asked_for_twice_at_once_ends_well_twice(studio, unbroken)
 def test_divergence_leaves_the_last_good_checkpoint_and_the_earlier_training(studio):
     good = studio.train(name="m").outputs[0].digest
     (earlier,) = studio.versions("m.checkpoint")
-    wild = {"learning_rate": 0.5, "checkpoint_every": 1, "keep_last": True, "steps": 30}
+    # Each step multiplies the weights by 1 - 2.5, so the first few are still good.
+    wild = {"learning_rate": 0.025, "weight_decay": 100, "checkpoint_every": 1, "steps": 60}
     error = failure(studio.client, studio.start_training(name="m", **wild))
     assert error.code == grpc.StatusCode.INVALID_ARGUMENT
     last = studio.record("m.checkpoint")

@@ -142,8 +142,9 @@ def test_a_check_trains_no_mapper_and_draws_no_image(server, tmp_path):
     np.save(lab.folder / "features.npy", lab.rng.normal(size=(30, len(IDS))))
     np.save(lab.folder / "latents.npy", lab.rng.normal(size=(30, TINY["units"])))
     status = {row["line"]: row["status"] for row in lab.check(FACES) if "faces-" in row["step"]}
-    assert list(status.values()) == ["unchecked"] * 4 + ["unreached"] * 2
-    assert not [command for _, command, _ in results(lab) if command.startswith("faces-")]
+    assert list(status.values()) == ["rehearsed"] * 3 + ["unchecked"] + ["rehearsed"] * 2
+    made = [result for _, command, result in results(lab) if command.startswith("faces-")]
+    assert {result.provenance.precision for result in made} == {"stand-in"}
     assert names(lab) == []
 
     wrong = FACES.replace("samples: 30", "layer: nine").replace("samples: 2", "frames: 3")
