@@ -149,7 +149,13 @@ absl::StatusOr<v1::Result> Scramble(const v1::ScrambleRequest& request, Context&
                      "contrast; ",
                      Percent(*most), " in ", Quoted(set.ids(most - clipped.begin())), "."));
   }
-  if (request.keep_originals()) RETURN_IF_ERROR(AddOriginals(images, set));
+  if (!request.keep_originals()) return result;
+  RETURN_IF_ERROR(AddOriginals(images, set));
+  if (set.attributes_size() > 1) {
+    result.add_notes(
+        "Only the attribute \"subfolder\" tells the scrambled copies from the originals. Grouping "
+        "by another puts each copy with its original.");
+  }
   return result;
 }
 
