@@ -86,7 +86,7 @@ def refining(server, rng, rounds, network, paint, count=2, steps=2):
 
     def eager(drawn):
         targets = e4e.as_input(drawn[1]).split(1)
-        return [refinement.refine(paint, it, start, deviations, steps)[1][0] for it in targets]
+        return [refinement.refine(paint, it, start, deviations, steps)[1] for it in targets]
 
     def draw(count=count):
         return stored_photos(server, rng, [(256, 256)] * count)

@@ -88,7 +88,7 @@ def test_steps_are_those_of_autograd_and_adam(tmp_path, sizes, device):
         network, targets, start.expand(network.rows, -1), spread, **options
     )
     np.testing.assert_allclose(errors_of(result)["error_after"], error, atol=0.01)
-    moved, missed = (latents - start).norm(dim=2), (latents - torch.tensor(ours)).norm(dim=2)
+    moved, missed = (latents - start).norm(dim=1), (latents - torch.tensor(ours[0])).norm(dim=1)
     assert (missed < 0.01 * moved).all()
 
 

@@ -28,26 +28,32 @@ def errors_in_levels(drawn, targets):
 
 
 def image_loss(difference):
-    """For each face."""
     sides = [8 << level for level in range(int(math.log2(difference.shape[-1])) - 2)]
     scales = [shrunk(difference, side) for side in sides]
     parts = [part for it in scales for part in (it, it.diff(dim=2), it.diff(dim=3))]
-    return sum(part.square().mean((1, 2, 3)) for part in parts) / len(sides)
+    return sum(part.square().mean() for part in parts) / len(sides)
 
 
-def refine(generator, targets, start, deviations, steps, learning_rate=0.1, pull=0.01):
-    """From `start`, [row, unit], to the last latents, [face, row, unit], and their errors."""
-    shared = torch.zeros(len(targets), 1, start.shape[1], requires_grad=True)
-    own = torch.zeros(len(targets), *start.shape, requires_grad=True)
+def refine(generator, target, start, deviations, steps, learning_rate=0.1, pull=0.01):
+    """For one face, from `start`, [row, unit]. Gives the latent that is kept, and its error."""
+    shared = torch.zeros(start.shape[1], requires_grad=True)
+    own = torch.zeros(start.shape, requires_grad=True)
     adam = torch.optim.Adam([shared, own], betas=(0.9, 0.99), eps=1e-12)
-    for step in range(steps):
+    tried = []
+    for step in range(steps + 1):
+        with torch.set_grad_enabled(step < steps):
+            latent = start + (shared + own) * deviations
+            drawn = generator(latent[None])
+            loss = image_loss(shrunk(drawn, target.shape[-1]) - target)
+            loss = loss + pull * (shared + own).square().mean()
+        error = errors_in_levels(drawn.detach(), target).item()
+        tried.append((loss.item(), latent.detach(), error))
+        if step == steps:
+            break
         rising = min((step + 1) / max(steps / 20, 5), 1)
         falling = math.sin(math.pi / 2 * min(2 - 2 * step / steps, 1)) ** 2
         adam.param_groups[0]["lr"] = learning_rate * rising * falling / 2
-        drawn = generator(start + (shared + own) * deviations)
-        loss = image_loss(shrunk(drawn, targets.shape[-1]) - targets)
         adam.zero_grad()
-        (loss + pull * (shared + own).square().mean((1, 2))).sum().backward()
+        loss.backward()
         adam.step()
-    latents = (start + (shared + own) * deviations).detach()
-    return latents, errors_in_levels(generator(latents), targets)
+    return min((it for it in tried if it[2] <= tried[0][2]), key=lambda it: it[0])[1:]
