@@ -235,6 +235,47 @@ def test_flows_invert(server, bent):
     assert recovered[1].std() == pytest.approx(1, abs=0.05)
 
 
+def test_flows_of_the_studys_width_invert(server):
+    features, latents = simulate(np.random.default_rng(14), 610, 512, (1, 512), causes=12)
+    options = {"steps": 300, "components": 0, "directions": 512, "keep_last": True}
+    fitted = fit(server, features[:600], latents[:600], **options)
+    drawn = mapped(server, fitted, features[600:], temperature=1)
+    z = score(server, fitted, features[600:], drawn)[1]
+    ridge = fit(server, features[:600], latents[:600], steps=0)  # It draws the same z.
+    straight = mapped(server, ridge, features[600:], temperature=1)
+    assert np.abs(drawn - straight).max() > 0.1
+    np.testing.assert_allclose(z, score(server, ridge, features[600:], straight)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_shape_inverts_and_resumes_to_the_same_bits(server, seed):
+    rng = np.random.default_rng(seed)
+
+    def one_of(*values):
+        return values[rng.integers(len(values))]
+
+    people = np.repeat(range(count := one_of(3, 9, 40)), rng.integers(4, 9, count))
+    shape = (*one_of((), (1,), (3,)), one_of(2, 3, 65, 130))
+    features, latents = photos_of(rng, people, one_of(1, 5, 70, 1030), shape)
+    given = put(server, features, NETWORK, person=[str(each) for each in people])
+    options = {
+        "steps": 9,
+        "check_every": 4,
+        "identity_column": one_of("", "person"),
+        "hidden_units": one_of(1, 17, 64, 65),
+        "couplings": one_of(2, 3, 5),
+        "batch_size": one_of(1, 16, 17, 50),
+        "components": one_of(0, 1, 1024),
+        "directions": one_of(2, 3, 1024),
+        "keep_last": one_of(False, True),
+    }
+    whole = fit(server, given, latents, **options)
+    part = stored(fit(server, given, latents, until_step=one_of(1, 4, 7), **options), "checkpoint")
+    assert digests(fit(server, given, latents, resume=part, **options)) == digests(whole)
+    central = mapped(server, whole, features[:3])
+    np.testing.assert_allclose(score(server, whole, features[:3], central)[1], 0, atol=1e-4)
+
+
 @pytest.mark.parametrize(("faces", "width"), [(60, 20), (40, 1100)])
 def test_with_no_steps_it_is_a_ridge_regression(server, faces, width):
     features, latents = simulate(np.random.default_rng(3), faces + 5, width, (6,), noise=0.3)
