@@ -192,6 +192,14 @@ def test_maps_with_times_or_numbers_over_their_columns(lk, rng):
     np.testing.assert_array_equal(lk.import_("maps", filtered).array, filtered)
 
 
+def test_a_long_column_keeps_its_order_and_a_late_gap(lk, rng):
+    names = [f"n{number}" for number in rng.permutation(20_000)]
+    frame = pd.DataFrame({"name": [*names[:-1], None], "group": [*"ab"] * 10_000})
+    rdm = lk.rdm(rng.random((20_000, 2)), observations=frame, group_by="group")
+    sent = lk.show(rdm.provenance.request["observations"]["digest"]).table.fillna("")
+    assert sent["name"].tolist() == [*names[:-1], ""]
+
+
 def test_accents_in_cells_are_composed(lk):
     trials = pd.DataFrame({"participant": 1, "a": ["e\u0301", "\u00e9", "b"], "b": [*"bcc"]})
     rdm = lk.ratings(trials.assign(rating=[1, 2, 3]), "dissimilar").square()

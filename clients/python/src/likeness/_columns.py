@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _IMAGE_ENDING = re.compile(r"\.(jpg|jpeg|jpe|jfif|png|webp|tif|tiff|bmp|gif)$", re.IGNORECASE)
 _NAME, _NUMBERS, _TEXTS = 1, 2, 3  # The fields of Column.
+_CELLS_IN_CACHE = 8192
 
 
 def text_of(label: object) -> str:
@@ -72,18 +73,23 @@ def _encoded(cells: list[str]) -> bytes | bytearray:
     return b"".join(map(fields.__getitem__, cells))
 
 
-def _texts(series: pd.Series[Any]) -> bytes | bytearray:
+def _in_blocks(cells: NDArray[Any]) -> list[bytes | bytearray]:
+    starts = range(0, len(cells), _CELLS_IN_CACHE)
+    return [_encoded(cells[start : start + _CELLS_IN_CACHE].tolist()) for start in starts]
+
+
+def _texts(series: pd.Series[Any]) -> list[bytes | bytearray]:
     import pandas as pd
 
     if series.dtype == object or getattr(series.dtype, "storage", "") == "python":
         with contextlib.suppress(TypeError):
-            return _encoded(np.asarray(series).tolist())
+            return _in_blocks(np.asarray(series))
     try:
         codes, levels = pd.factorize(series)
     except TypeError:  # Cells such as lists.
         codes, levels = pd.factorize(series.map(str, na_action="ignore"))
     # The code of a missing value is -1.
-    return _encoded(np.array([*map(text_of, levels.tolist()), ""], object)[codes].tolist())
+    return _in_blocks(np.array([*map(text_of, levels.tolist()), ""], object)[codes])
 
 
 def _column(name: object, values: Any) -> bytes:
@@ -95,7 +101,7 @@ def _column(name: object, values: Any) -> bytes:
         numbers = np.ascontiguousarray(series.to_numpy("<f8", na_value=np.nan))
         if series.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
             return named + _wire.field(_NUMBERS, numbers.view(np.uint8).data)
-    return named + _texts(series)
+    return b"".join([named, *_texts(series)])
 
 
 def add_column(attributes: Message, name: object, values: Any) -> None:
