@@ -52,11 +52,14 @@ def test_features_in_any_layout(lk, rng, form):
     np.testing.assert_allclose(rdm.array, pdist(values), rtol=1e-5)
 
 
-def test_features_of_several_chunks_come_back_the_same(lk, rng):
-    values = rng.random((301, 9001), np.float32)
-    back = lk.import_("features", values).array
-    assert back.dims == ("stimulus", "unit") and back.dtype == np.float32
-    np.testing.assert_array_equal(back, values)
+@pytest.mark.parametrize("shape", [(301, 9001), (2, 1_200_001)])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray])
+def test_features_of_several_chunks_come_back_the_same(lk, rng, shape, form):
+    values = form(rng.random(shape, np.float32))
+    inline = lk.rdm(xr.DataArray(values)).provenance.request["features"]["digest"]
+    for back in lk.import_("features", values).array, lk.show(inline).array:
+        assert back.dims == ("stimulus", "unit") and back.dtype == np.float32
+        np.testing.assert_array_equal(back, values)
 
 
 @pytest.mark.parametrize("kind", ["frame", "words", "xarray"])

@@ -35,12 +35,12 @@ class Labelled:
 
 
 def as_floats(values: Any) -> NDArray[Any]:
-    """As an Array holds them. Nothing is copied if they are so already."""
+    """In the type that an Array holds. Nothing is copied if they have it already."""
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":
         raise BadInputError(f"It holds values of the type {array.dtype}. Give real numbers.")
     is_single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.ascontiguousarray(array, "<f4" if is_single else "<f8")
+    return np.asarray(array, "<f4" if is_single else "<f8")
 
 
 def _fill_timing(timing: Message, coordinate: xr.DataArray) -> None:

@@ -59,26 +59,27 @@ def only_counts(index: pd.Index[Any]) -> bool:
     return numbers_rows(index) and np.array_equal(index, np.arange(len(index)))
 
 
-def _encoded(cells: list[str]) -> bytes | bytearray:
+def _encoded(cells: list[str]) -> bytes | memoryview:
     """As the texts of a Column, with no step in Python for each. Raises TypeError for others."""
     head = f"{_TEXTS << 3 | 2:c}\0"  # The zero stands in for a cell's size.
-    encoded = bytearray(unicodedata.normalize("NFC", head + head.join(cells)), "utf-8")
+    # A last head marks the end of the last cell.
+    encoded = bytearray(unicodedata.normalize("NFC", f"{head}{head.join(cells)}{head}"), "utf-8")
     view = np.frombuffer(encoded, np.uint8)
-    places = np.flatnonzero(view == 0)
-    sizes = np.diff(places, append=len(view) + 1) - len(head)
-    if len(places) == len(cells) and sizes.max() < 0x80:
-        view[places] = sizes
-        return encoded
+    places = (view == 0).nonzero()[0]
+    sizes = places[1:] - places[:-1] - len(head)
+    if len(sizes) == len(cells) and sizes.max() < 0x80:
+        view[places[:-1]] = sizes.astype(np.uint8)
+        return view[: -len(head)].data
     fields = {cell: _wire.field(_TEXTS, text_of(cell).encode()) for cell in set(cells)}
     return b"".join(map(fields.__getitem__, cells))
 
 
-def _in_blocks(cells: NDArray[Any]) -> list[bytes | bytearray]:
+def _in_blocks(cells: NDArray[Any]) -> list[bytes | memoryview]:
     starts = range(0, len(cells), _CELLS_IN_CACHE)
     return [_encoded(cells[start : start + _CELLS_IN_CACHE].tolist()) for start in starts]
 
 
-def _texts(series: pd.Series[Any]) -> list[bytes | bytearray]:
+def _texts(series: pd.Series[Any]) -> list[bytes | memoryview]:
     import pandas as pd
 
     if series.dtype == object or getattr(series.dtype, "storage", "") == "python":

@@ -134,7 +134,7 @@ class Inputs:
             target.value.array.dimensions.extend(array.dimensions)
             is_single = array.elements.itemsize == 4
             target.value.array.element_type = f"ELEMENT_TYPE_FLOAT{32 if is_single else 64}"
-            self.uploads.add(target.value.array, [_objects.bytes_of(array.elements)])
+            self.uploads.add(target.value.array, [array.elements])
             return
         request = api.request("Import", content=api.choices(_IMPORT_FIELDS["content"])[content])
         stem = target.label.replace("/", "_").lstrip(".") or field

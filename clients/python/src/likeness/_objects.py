@@ -17,7 +17,7 @@ from likeness._arguments import is_a, is_list
 from likeness._arrays_in import Labelled, from_data_array
 from likeness._columns import fill_table, numbers_rows, only_counts, stimulus_ids, text_of
 from likeness._errors import BadInputError
-from likeness._upload import Blob
+from likeness._upload import Blob, Part, bytes_of
 
 TABLES = ("table", "arrangements")
 _NUMBER = int | float | np.integer | np.floating | None
@@ -84,22 +84,18 @@ def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     return _frames.from_frame(frame, content)
 
 
-def bytes_of(elements: NDArray[Any]) -> memoryview:
-    return np.ascontiguousarray(elements).reshape(-1).view(np.uint8).data
-
-
-def npy_file(elements: NDArray[Any]) -> list[memoryview]:
+def npy_file(elements: NDArray[Any]) -> list[Part]:
     """The header is a part of its own, so that the server can keep the rest as it is."""
     header = io.BytesIO()
     form = {"descr": elements.dtype.str, "fortran_order": False, "shape": elements.shape}
     np.lib.format.write_array_header_1_0(header, form)
-    return [header.getbuffer(), bytes_of(elements)]
+    return [header.getbuffer(), elements]
 
 
 def npy_with_sidecar(array: Labelled, stem: str) -> list[Blob]:
-    parts, digest = npy_file(array.elements), hashlib.sha256()
+    parts, digest = npy_file(np.ascontiguousarray(array.elements)), hashlib.sha256()
     for part in parts:
-        digest.update(part)
+        digest.update(bytes_of(part))
     sidecar = api.new("NpySidecar", sha256=digest.hexdigest(), dimensions=array.dimensions)
     labels = json_format.MessageToJson(sidecar, indent=None).encode()
     return [Blob(f"{stem}.npy", parts), Blob(f"{stem}.npy.json", [memoryview(labels)])]

@@ -7,6 +7,10 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from likeness import _wire
 from likeness._api import Message, api
@@ -19,8 +23,13 @@ _BATCH_BYTES = 8 << 20
 _BATCH_CHUNKS = 1000
 _MOST_LANES = 4
 
-# A file, or the parts of something in memory.
-Source = Path | Sequence[memoryview]
+# An array stands for its bytes in row-major order, whatever its own is.
+Part: TypeAlias = memoryview | NDArray[Any]
+Source: TypeAlias = Path | Sequence[Part]
+
+
+def bytes_of(part: Part) -> memoryview:
+    return np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,14 +40,18 @@ class Blob:
 
 @dataclasses.dataclass
 class _Piece:
-    source: Path | memoryview
+    source: Path | Part
     offset: int
     size: int
     digest: str = ""
 
     def read(self) -> bytes | memoryview:
-        if isinstance(self.source, memoryview):
-            return self.source[self.offset : self.offset + self.size]
+        if not isinstance(self.source, Path):
+            # Only this piece's rows are put in order, so that no second copy of a frame is made.
+            row = self.source.nbytes // len(self.source)
+            first, skipped = divmod(self.offset, row)
+            rows = self.source[first : (self.offset + self.size - 1) // row + 1]
+            return bytes_of(rows)[skipped : skipped + self.size]
         with self.source.open("rb") as file:
             file.seek(self.offset)
             content = file.read(self.size)
@@ -48,10 +61,12 @@ class _Piece:
 
 
 def _cut(source: Source) -> list[_Piece]:
-    parts: Sequence[Path | memoryview] = [source] if isinstance(source, Path) else source
+    parts: Sequence[Path | Part] = [source] if isinstance(source, Path) else source
     pieces = []
     for part in parts:
-        size = part.stat().st_size if isinstance(part, Path) else len(part)
+        size = part.stat().st_size if isinstance(part, Path) else part.nbytes
+        if isinstance(part, np.ndarray) and size > len(part) * _CHUNK_BYTES:
+            part = bytes_of(part)  # Each piece would put a whole long row in order.
         for offset in range(0, size, _CHUNK_BYTES):
             pieces.append(_Piece(part, offset, min(_CHUNK_BYTES, size - offset)))
     return pieces
