@@ -103,7 +103,9 @@ def test_rows_that_only_real_numbers_select_refuse_no_study(lab):
     seen = np.load(lab.folder / "../rdm.npy")[np.triu_indices(len(IDS), 1)]
     pairs = list(itertools.combinations(IDS, 2))
     noisy = [seen + lab.rng.normal(0, seen.std() / 10, len(seen)) for _ in range(4)]
-    rows = [(f"p{i}", *pair, far) for i in range(4) for pair, far in zip(pairs, noisy[i], strict=True)]
+    rows = [
+        (f"p{i}", *pair, far) for i in range(4) for pair, far in zip(pairs, noisy[i], strict=True)
+    ]
     lab.table("people.csv", ["participant", "a", "b", "dissimilarity"], rows)
     study = """stimuli: images
 data: people.csv

@@ -16,7 +16,7 @@ namespace likeness::cli {
 class Prober {
  public:
   // Of one source. More is not sent to the server merely to see what it is.
-  static constexpr int64_t kMostBytes = int64_t{2} << 30;
+  static constexpr int64_t kMostBytes = 2'000'000'000;
 
   Prober(const Folder& folder, Connection& connection) : folder_(folder), connection_(connection) {}
 

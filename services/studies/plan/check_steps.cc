@@ -177,7 +177,8 @@ absl::StatusOr<v1::Result> CheckSteps(const v1::RunStudyRequest& request, int at
   if (!request.name().empty()) {
     return AtField("name", BadInput("name does not go with check, which stores no name."));
   }
-  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, Rehearsing::kFully, at_once, context));
+  ASSIGN_OR_RETURN(const CheckedStudy checked,
+                   Rehearse(request, Rehearsing::kFully, at_once, context));
   const std::vector<Row> rows = RowsOf(checked);
   v1::Result result;
   TableBuilder<Row> table(result, "", "The check of " + request.file_name(), rows);
@@ -196,7 +197,12 @@ absl::StatusOr<std::set<std::string>> CheckBeforeRunning(const v1::RunStudyReque
   ASSIGN_OR_RETURN(const Plan plan,
                    PlanStudy(request.study(), request.file_name(), &request.uploads()));
   if (std::ranges::none_of(plan.steps, IsCostly)) return computed;
-  ASSIGN_OR_RETURN(const CheckedStudy checked, Rehearse(request, Rehearsing::kBriefly, at_once, context));
+  for (const StoredName& word : plan.stored_names) {
+    // The run refuses it before any step.
+    if (!context.subjobs().Find(word.name, word.content).ok()) return computed;
+  }
+  ASSIGN_OR_RETURN(const CheckedStudy checked,
+                   Rehearse(request, Rehearsing::kBriefly, at_once, context));
   RETURN_IF_ERROR(Refusal(request.file_name(), checked.mistakes));
   for (const v1::Result& result : checked.study.results) {
     if (!result.cached()) computed.insert(result.provenance().key());
