@@ -14,8 +14,8 @@ namespace {
 constexpr int64_t kShortPeriod = 65'521, kLongPeriod = 1'048'573;
 constexpr int64_t kFewChunks = 500, kMostChunks = 50'000;
 
-// The number that Data reserves. It is no field, since the mark is no part of the API.
-constexpr int kMarkField = 15;
+// The mark is no part of the API, so it has a number that protoc allows no field.
+constexpr int kMarkField = 19'999;
 
 constexpr std::pair<Rehearsing, std::string_view> kMarks[] = {
     {Rehearsing::kBriefly, "rehearsal/brief/"},

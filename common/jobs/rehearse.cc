@@ -40,6 +40,7 @@ class RehearsedSubjobs : public Subjobs {
   }
 
   absl::StatusOr<std::string> Start(const Message& request) override {
+    if (rehearsal_.brief() && rehearsal_.stands_in()) return StopBeforeComputing();
     const std::unique_ptr<Message> marked(request.New());
     marked->CopyFrom(request);
     MarkRequest(rehearsal_.stands_in() ? Rehearsing::kOnStandIns : rehearsal_.kind(), *marked);

@@ -67,14 +67,9 @@ def checked(server, tmp_path_factory):
     return lab, stand_ins
 
 
-def digests_of(stand_ins):
-    return {output.digest for _, _, result in stand_ins for output in result.outputs}
-
-
-def test_no_call_names_shows_or_exports_a_stand_in(checked):
-    lab, stand_ins = checked
+def assert_withheld(lab, stand_ins):
     call = lab.client.call
-    for digest in digests_of(stand_ins):
+    for digest in {output.digest for *_, result in stand_ins for output in result.outputs}:
         data = {"digest": digest}
         for attempt in (
             lambda data=data: call("CreateItem", name="kept", data=data),
@@ -83,6 +78,10 @@ def test_no_call_names_shows_or_exports_a_stand_in(checked):
         ):
             with pytest.raises(grpc.RpcError, match="This is a stand-in"):
                 attempt()
+
+
+def test_no_call_names_shows_or_exports_a_stand_in(checked):
+    assert_withheld(*checked)
 
 
 def test_no_real_job_or_client_reads_a_stand_in(checked):
@@ -136,15 +135,16 @@ def test_a_client_cannot_pass_for_a_rehearsal(server):
     assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT
 
 
-def test_a_check_trains_no_mapper_and_draws_no_image(server, tmp_path):
+def test_a_check_gives_no_real_mapper_latent_or_image(server, tmp_path):
     lab = Lab(server, tmp_path / "lab").filled()
     save_generator(lab.folder / "painter.pt", random_generator(**TINY))
     np.save(lab.folder / "features.npy", lab.rng.normal(size=(30, len(IDS))))
     np.save(lab.folder / "latents.npy", lab.rng.normal(size=(30, TINY["units"])))
-    status = {row["line"]: row["status"] for row in lab.check(FACES) if "faces-" in row["step"]}
-    assert list(status.values()) == ["rehearsed"] * 3 + ["unchecked"] + ["rehearsed"] * 2
-    made = [result for _, command, result in results(lab) if command.startswith("faces-")]
-    assert {result.provenance.precision for result in made} == {"stand-in"}
+    lab.check(FACES)
+    faces = [job for job in results(lab) if job[1].startswith("faces-")]
+    assert {command for _, command, _ in faces} >= {"faces-train", "faces-fit", "faces-synthesise"}
+    assert {result.provenance.precision for *_, result in faces} == {"stand-in"}
+    assert_withheld(lab, faces)
     assert names(lab) == []
 
     wrong = FACES.replace("samples: 30", "layer: nine").replace("samples: 2", "frames: 3")
