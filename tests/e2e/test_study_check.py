@@ -9,8 +9,9 @@ import pytest
 from tests.e2e.test_hub import WEIGHTS, MockHub
 from tests.e2e.tiny_models import TinyTransformer
 from tests.e2e.tiny_text_models import Bert
+from tests.support.access import SharedServer
 from tests.support.lab_folder import DISTANCES, IDS, SOUND, Lab
-from tests.support.server import Server
+from tests.support.server import Server, run_cli
 
 EEG = """steps:
   epochs:
@@ -42,7 +43,9 @@ def test_mistakes_of_every_kind_are_listed_at_once(lab):
     np.save(lab.folder / "small.npy", DISTANCES[:5, :5])
     (lab.folder / "junk.npy").write_text("not an array")
     lab.table("kinds.csv", ["id", "kind"], [(each, "ab"[i % 2]) for i, each in enumerate(IDS)])
+    lab.table("long.csv", ["id", "text"], [(each, "a dog " * 999) for each in IDS])
     models = {
+        "{model: bert, stimuli: long.csv}": "tokens",
         "{model: tiny, layer: block9}": 'no layer "block9"',
         "{model: tiny, distanse: cosine}": 'Did you mean "distance"?',
         "resnet5O": 'Did you mean "resnet50"?',
@@ -149,3 +152,16 @@ def test_layers_and_memory_are_checked_without_fetching_weights(tmp_path):
             assert [row["model"] for row in lab.run()] == ["A"]
     finally:
         hub.close()
+
+
+def test_a_reader_s_check_covers_the_text_and_says_so(lab, tmp_path):
+    with SharedServer(tmp_path) as shared:
+        token = shared.user(default="reader").secret
+        reader = shared.environment | {"LIKENESS_SERVER": shared.address, "LIKENESS_TOKEN": token}
+        for study, status, words in (
+            (SOUND, 0, "Its data was not checked"),
+            (SOUND.replace("layer:", "layr:"), 2, '"layr"'),
+        ):
+            (lab.folder / "study.yaml").write_text(study)
+            done = run_cli(reader, "run", lab.folder / "study.yaml", "--check", status=status)
+            assert words in done.stderr
