@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <future>
+
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
 
@@ -29,6 +31,23 @@ int64_t SizeOf(const fs::path& path) {
 
 fs::path SparedPath(const Scratch& spared, const std::string& project, const std::string& digest) {
   return *spared / absl::StrCat(project, ".", digest);
+}
+
+// Each sync waits for the disk to empty its cache, and those that wait together share one emptying.
+absl::Status SyncAll(std::span<const fs::path> paths) {
+  constexpr size_t kMostAtOnce = 16, kFilesWorthAThread = 8;
+  std::atomic<size_t> next = 0;
+  const auto sync = [&]() -> absl::Status {
+    for (size_t i = next++; i < paths.size(); i = next++) RETURN_IF_ERROR(Sync(paths[i]));
+    return absl::OkStatus();
+  };
+  std::vector<std::future<absl::Status>> others;
+  while (others.size() + 1 < std::min(paths.size() / kFilesWorthAThread, kMostAtOnce)) {
+    others.push_back(std::async(std::launch::async, sync));
+  }
+  absl::Status status = sync();
+  for (std::future<absl::Status>& other : others) status.Update(other.get());
+  return status;
 }
 
 }  // namespace
@@ -265,9 +284,11 @@ absl::Status ChunkLease::Publish() {
   if (held_.empty()) return absl::OkStatus();
   const fs::path folder = ChunkFolder(files_.home_, project_);
   RETURN_IF_ERROR(MakeFolder(folder));
+  std::vector<fs::path> written;
   for (const auto& [digest, staged] : staged_) {
-    if (staged.sound) RETURN_IF_ERROR(Sync(staged.path));  // A linked file is on the disk already.
+    if (staged.sound) written.push_back(staged.path);  // A linked file is on the disk already.
   }
+  RETURN_IF_ERROR(CatchExceptions([&] { return SyncAll(written); }));
   for (auto staged = staged_.begin(); staged != staged_.end(); staged = staged_.erase(staged)) {
     RETURN_IF_ERROR(Shelve(staged->first, staged->second));
   }

@@ -92,6 +92,19 @@ TEST_F(Collector, UnlinksAChunkOnlyOnceItsRowsRemovalIsOnTheDisk) {
   EXPECT_TRUE(synced_in_time);
 }
 
+TEST_F(Collector, EachOfManyChunksIsSyncedBeforeAnyGetsItsName) {
+  constexpr int kChunks = 203;
+  ASSERT_OK(MakeFolder(home_ / "chunks/p"));
+  ChunkLease lease(storage_->chunks(), "p");
+  for (int i = 0; i < kChunks; ++i) ASSERT_OK(lease.Put(absl::StrCat(i)).status());
+  std::atomic<int> early_syncs = 0;
+  before_sync = [&] { early_syncs += is_empty(home_ / "chunks/p"); };
+  EXPECT_EQ(lease.Publish(), absl::OkStatus());
+  before_sync = nullptr;
+  EXPECT_EQ(early_syncs, kChunks);
+  EXPECT_EQ(storage_->chunks().List("p").size(), kChunks);
+}
+
 TEST_F(Collector, CopyOfTheDatabaseEndsAndIsWholeAmidCommitsAndRollbacks) {
   const auto add_rows = [](Database& database) {
     return database.Execute("INSERT INTO results VALUES ('p', hex(randomblob(8)), zeroblob(4e6))");
