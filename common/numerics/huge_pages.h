@@ -8,16 +8,19 @@
 
 namespace likeness {
 
-// Resizes a buffer that is about to be overwritten. Where that takes fresh memory, it asks for huge
-// pages, since faulting small ones in takes longer than comparing what they hold.
-inline void ResizeOnHugePages(Buffer<double>& buffer, size_t size) {
+// For fresh memory that is about to be filled: faulting small pages in takes longer than that.
+inline void AskForHugePages(void* memory, size_t bytes) {
   constexpr uintptr_t kHugePage = 2 << 20;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+  if (bytes < skipped + kHugePage) return;
+  madvise(static_cast<char*>(memory) + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
+
+// Resizes a buffer that is about to be overwritten.
+inline void ResizeOnHugePages(Buffer<double>& buffer, size_t size) {
   const bool fresh = size > buffer.capacity();
   buffer.resize(size);
-  const size_t skipped = -reinterpret_cast<uintptr_t>(buffer.data()) % kHugePage / sizeof(double);
-  if (fresh && size >= skipped + kHugePage / sizeof(double)) {
-    madvise(buffer.data() + skipped, (size - skipped) * sizeof(double), MADV_HUGEPAGE);
-  }
+  if (fresh) AskForHugePages(buffer.data(), size * sizeof(double));
 }
 
 }  // namespace likeness

@@ -70,6 +70,14 @@ def test_rdms_are_pages_with_their_labels(server):
     assert written(server, data) == file
 
 
+def test_many_small_rdms_keep_their_order_and_missing_pairs(server):
+    data, values = rdms(100, 90)
+    values[7, 3, 2] = data["value"]["array"]["values"][(7 * 90 + 3) * 6 + 2] = np.nan
+    pages = load(written(server, data))["rdms"]
+    np.testing.assert_array_equal(pages[np.triu_indices(4, 1)], values.transpose(2, 0, 1))
+    np.testing.assert_array_equal(pages, pages.swapaxes(0, 1))
+
+
 @pytest.mark.parametrize("shape", [(5,), (1, 7), (3, 1, 2), (2, 70, 9001)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_arrays_keep_their_axes_and_type(server, shape, dtype):
@@ -207,10 +215,13 @@ def test_a_set_of_images_is_written_as_its_table(server, tmp_path):
     assert list(found["id"]) == ["faces/b", "places/a"]
 
 
-def test_a_file_beyond_the_memory_budget_is_refused_and_not_cut_short(tmp_path):
+def test_a_file_beyond_the_memory_budget_streams_or_is_refused(tmp_path):
     with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="16MB") as small:
         many_cells = table([{"name": "a", "texts": ["x"] * 200_000}])
         large = small.put_array(np.zeros((1000, 1000)), ["stimulus", "unit"])
-        for data in (many_cells, large):
+        for data, version in (many_cells, "mat"), (large, "mat73"):
             with pytest.raises(Exception, match="RESOURCE_EXHAUSTED(.|\n)*npy"):
-                written(small, data)
+                written(small, data, version)
+        values = np.random.default_rng(4).random((1501, 3001), np.float32)
+        streamed = written(small, small.put_array(values, ["stimulus", "unit"]))
+        assert np.array_equal(load(streamed)["data"], values)

@@ -149,15 +149,11 @@ absl::StatusOr<ChildOutput> RunChild(std::string_view job, const Bytes& input_by
   return RunChild(job, input_bytes.size, copy, context);
 }
 
-absl::Status RequireChildMemory(double input_bytes, Context& context) {
-  // The file, a variable as its reader holds it, and the variables as they are handed back.
-  return context.RequireMemory(3 * input_bytes, "Unlike an npy file, which streams, it");
-}
-
 absl::StatusOr<ChildOutput> RunChild(std::string_view job, int64_t size,
                                      absl::FunctionRef<absl::Status(ChildInput)> write_input,
                                      Context& context) {
-  RETURN_IF_ERROR(RequireChildMemory(size, context));
+  // The file, a variable as its reader holds it, and the variables as they are handed back.
+  RETURN_IF_ERROR(context.RequireMemory(3.0 * size, "Unlike an npy file, which streams, it"));
   const int64_t most_bytes = (context.memory_budget() - size) / 2;
   const int64_t seconds = kLeastSeconds + size / kBytesPerFurtherSecond;
 

@@ -28,8 +28,6 @@ using ChildInput = absl::FunctionRef<absl::Status(std::string_view bytes)>;
 absl::StatusOr<ChildOutput> RunChild(std::string_view job, int64_t size,
                                      absl::FunctionRef<absl::Status(ChildInput)> write_input,
                                      Context& context);
-// The check that RunChild begins with.
-absl::Status RequireChildMemory(double input_bytes, Context& context);
 
 struct ParsedRecord {
   Record header;

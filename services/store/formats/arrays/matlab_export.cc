@@ -3,6 +3,8 @@
 #include <google/protobuf/json/json.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "absl/strings/str_join.h"
 #include "common/data/array.h"
@@ -139,40 +141,95 @@ absl::Status EmitColumnMajor(const v1::Array& array, ChildInput emit, Context& c
 // A square for each RDM, with the first of the other dimensions changing fastest.
 absl::Status EmitSquares(const v1::Array& array, ChildInput emit, Context& context) {
   const ArrayReader reader(array, context.chunks());
-  const int64_t stimuli = LabelCount(*array.dimensions().rbegin());
-  std::vector<double> pairs(PairCount(stimuli)), square(stimuli * stimuli);
-  for (int64_t page = 0; page < ElementCount(array) / std::ssize(pairs); ++page) {
+  const int64_t stimuli = LabelCount(*array.dimensions().rbegin()), cells = stimuli * stimuli;
+  RETURN_IF_ERROR(context.RequireMemory(1.5 * sizeof(double) * cells, "One of its RDMs"));
+  std::vector<double> pairs(PairCount(stimuli)), squares;
+  const int64_t pages = ElementCount(array) / std::ssize(pairs);
+  for (int64_t page = 0; page < pages; ++page) {
     int64_t rdm = 0, rest = page;
     for (int axis = 0; axis + 1 < array.dimensions_size(); ++axis) {
       const int64_t size = array.dimensions(axis).size();
       rdm = rdm * size + std::exchange(rest, rest / size) % size;
     }
     RETURN_IF_ERROR(reader.Read<double>(rdm * std::ssize(pairs), pairs));
-    ExpandRdm(pairs, stimuli, 0, square);
-    RETURN_IF_ERROR(emit(BytesIn(square)));
+    squares.resize(squares.size() + cells);
+    ExpandRdm(pairs, stimuli, 0, std::span(squares).last(cells));
+    if (page + 1 < pages && BytesIn(squares).size() < kBlockBytes) continue;
+    RETURN_IF_ERROR(emit(BytesIn(squares)));
+    squares.clear();
   }
   return absl::OkStatus();
 }
 
+// An array's values, as the variable that holds them.
+class MainArray {
+ public:
+  MainArray(const v1::Data& data, Context& context)
+      : array_(data.array()),
+        context_(context),
+        name_(MainVariable(data)),
+        shape_(MatlabShape(array_)),
+        single_(!HoldsRdms(array_) && ElementBytes(array_) == sizeof(float)),
+        bytes_(single_ ? sizeof(float) : sizeof(double)) {
+    if (shape_.size() == 1) shape_.push_back(1);
+    for (const int64_t size : shape_) bytes_ *= size;
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+  absl::Status EmitEntry(ChildInput emit) const {
+    const auto kind = single_ ? MatlabEntry::kSingles : MatlabEntry::kDoubles;
+    RETURN_IF_ERROR(emit(EntryHeader(kind, name_, shape_, bytes_)));
+    return EmitValues(emit);
+  }
+
+  // A data element, after MathWorks' "MAT-File Format". matio would need all the values in memory,
+  // and handing them to it and back takes as long as the rest of the export.
+  absl::Status EmitVersion5(ChildInput emit) const {
+    enum : uint32_t { kInt8 = 1, kInt32 = 5, kUint32 = 6, kSingle = 7, kDouble = 9, kMatrix = 14 };
+    constexpr uint32_t kDoubleClass = 6, kSingleClass = 7;
+    const auto tag = [](uint32_t type, uint32_t bytes) {
+      return std::string(BytesIn(std::array{type, bytes}));
+    };
+    const auto padding = [](uint64_t bytes) { return std::string(-bytes % 8, '\0'); };
+    const auto element = [&](uint32_t type, std::string_view content) {
+      return absl::StrCat(tag(type, content.size()), content, padding(content.size()));
+    };
+    const std::string start = absl::StrCat(
+        element(kUint32, BytesIn(std::array{single_ ? kSingleClass : kDoubleClass, 0u})),
+        element(kInt32, BytesIn(std::vector<int32_t>(shape_.begin(), shape_.end()))),
+        element(kInt8, name_), tag(single_ ? kSingle : kDouble, bytes_));
+    const std::string end = padding(bytes_);
+    RETURN_IF_ERROR(emit(tag(kMatrix, start.size() + bytes_ + end.size()) + start));
+    RETURN_IF_ERROR(EmitValues(emit));
+    return emit(end);
+  }
+
+ private:
+  absl::Status EmitValues(ChildInput emit) const {
+    if (HoldsRdms(array_)) return EmitSquares(array_, emit, context_);
+    return (single_ ? EmitColumnMajor<float> : EmitColumnMajor<double>)(array_, emit, context_);
+  }
+
+  const v1::Array& array_;
+  Context& context_;
+  const std::string_view name_;
+  Shape shape_;
+  const bool single_;
+  int64_t bytes_;
+};
+
 }  // namespace
 
 absl::Status WriteMatlab(const v1::Data& data, bool version_73, ExportSink sink, Context& context) {
-  const v1::Array& array = data.array();
-  const bool rdms = data.has_array() && HoldsRdms(array);
-  const bool single = !rdms && ElementBytes(array) == sizeof(float);
   v1::Data record = data;
   Entries entries;
-  std::string main;
-  int64_t main_bytes = 0;
+  std::optional<MainArray> main;
   if (data.has_table()) {
     entries.MoveColumns(MainVariable(data), *record.mutable_table()->mutable_columns());
     record.mutable_table()->clear_sources();
   } else {
-    main_bytes = single ? sizeof(float) : sizeof(double);
-    for (const int64_t size : MatlabShape(array)) main_bytes *= size;
-    RETURN_IF_ERROR(RequireChildMemory(main_bytes, context));
-    main = EntryHeader(single ? MatlabEntry::kSingles : MatlabEntry::kDoubles, MainVariable(data),
-                       MatlabShape(array), main_bytes);
+    main.emplace(data, context);
     record.mutable_array()->clear_values();
     record.mutable_array()->clear_chunks();
     MoveDimensions(*record.mutable_array(), entries);
@@ -181,20 +238,22 @@ absl::Status WriteMatlab(const v1::Data& data, bool version_73, ExportSink sink,
   RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(record, &json));
   entries.AddText(kRecordVariable, json);
 
+  const int64_t main_bytes = main ? main->bytes() : 0;
+  version_73 |= std::max(main_bytes, entries.version5_bytes()) > kMostVersion5Bytes;
   const auto write = [&](ChildInput emit) -> absl::Status {
-    RETURN_IF_ERROR(emit(main));
-    if (data.has_array()) {
-      RETURN_IF_ERROR((rdms     ? EmitSquares
-                       : single ? EmitColumnMajor<float>
-                                : EmitColumnMajor<double>)(array, emit, context));
-    }
+    if (main && version_73) RETURN_IF_ERROR(main->EmitEntry(emit));
     return emit(entries.bytes());
   };
-  version_73 |= std::max(main_bytes, entries.version5_bytes()) > kMostVersion5Bytes;
-  ASSIGN_OR_RETURN(const ChildOutput file,
-                   RunChild(version_73 ? "write-matlab73" : "write-matlab5",
-                            main_bytes + std::ssize(entries.bytes()), write, context));
-  return sink("", file.bytes);
+  const int64_t input_bytes = (version_73 ? main_bytes : 0) + std::ssize(entries.bytes());
+  {
+    ASSIGN_OR_RETURN(
+        const ChildOutput file,
+        RunChild(version_73 ? "write-matlab73" : "write-matlab5", input_bytes, write, context));
+    RETURN_IF_ERROR(sink("", file.bytes));
+  }
+  if (!main || version_73) return absl::OkStatus();
+  // A file of version 5 is only its variables in a row, so one more may follow.
+  return main->EmitVersion5([&](std::string_view bytes) { return sink("", bytes); });
 }
 
 }  // namespace likeness::store

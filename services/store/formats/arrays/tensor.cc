@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_join.h"
 #include "common/data/table.h"
+#include "common/numerics/huge_pages.h"
 
 namespace likeness::store {
 namespace {
@@ -289,6 +290,10 @@ absl::Status TensorReader<T>::BufferAround(int64_t element) {
     box.push_back({std::min(step, size - first), tensor_.strides[axis], count});
     count *= box.back().size;
     if (step < size) break;
+  }
+  if (count > static_cast<int64_t>(buffer_.capacity())) {
+    buffer_.reserve(count);
+    AskForHugePages(buffer_.data(), count * sizeof(T));
   }
   buffer_.resize(count);
   return Gather(tensor_, StoredIndex(tensor_, buffer_start_), std::move(box), buffer_.data());
