@@ -66,6 +66,8 @@ def test_choices_are_the_values_of_the_enum(offer):
         ("import --name x rdms rd", True, set()),
         ("embed --model resnet", True, {"resnet18", "resnet50"}),
         ("models pull vgg1", True, {"vgg16"}),
+        ("faces sample --generator g", True, set()),  # Not gpt2.
+        ("models add vgg1", True, set()),
         ("models ls vgg1", False, {"vgg16"}),
         ("evaluate --model resnet", True, set()),  # This one takes an RDM.
         ("evaluate --model a b", True, set()),

@@ -73,6 +73,14 @@ Typed Read(std::span<const std::string> words, std::span<const Command> commands
   return typed;
 }
 
+// No alias stands for a network of faces' latents, or for weights of one's own. In bash it would
+// hide the files that do.
+bool TakesAlias(const FieldDescriptor& field) {
+  return RuleOf(field).content() == v1::CONTENT_MODEL &&
+         !IsOneOf(field.name(), "generator encoder mapper") &&
+         field.containing_type()->name() != "AddModelRequest";
+}
+
 // The words that start as the one being typed does.
 class Offer {
  public:
@@ -105,7 +113,7 @@ class Offer {
     const FieldDescriptor* field = DescriptorPool::generated_pool()->FindFieldByName(field_name);
     files_ = field ? field->message_type() != nullptr
                    : HasWord(placeholder, "file dir folder path study flag");
-    if (field ? RuleOf(*field).content() == v1::CONTENT_MODEL : HasWord(placeholder, "model")) {
+    if (field ? TakesAlias(*field) : HasWord(placeholder, "model")) {
       for (const Alias& alias : Aliases()) Add(alias.name, alias.origin);
     }
     if (placeholder == "SHELL") {
