@@ -119,8 +119,9 @@ class Unpickler::Machine {
   bool Spend(uint64_t steps) {
     owner_.steps_ += steps;
     if (owner_.steps_ > kMostSteps || owner_.values_.size() > kMostValues) {
-      in_.Fail(BadInput("Its pickle holds far more objects than a network has. Save the state ",
-                        "dict alone, with torch.save(model.state_dict(), FILE)."));
+      in_.Fail(
+          BadInput("Its pickle holds far more objects than Likeness reads. Save weights alone, ",
+                   "with torch.save(model.state_dict(), FILE), and latents as one tensor."));
     }
     return in_.status().ok();
   }

@@ -76,7 +76,7 @@ bool MakesDict(std::string_view global) {
 absl::Status HoldsCode(std::string_view evidence) {
   return BadInput("It holds code, which Likeness never runs: it ", evidence,
                   ". If you trust the file, load it in Python and save the weights alone, with "
-                  "torch.save(model.state_dict(), FILE).");
+                  "torch.save(model.state_dict(), FILE), or latents as one tensor.");
 }
 
 const ValueType* TypeOfClass(std::string_view global, std::string_view ending) {

@@ -109,7 +109,7 @@ absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, ChooseTensors
   if (magic->integer != kMagicLowBits) {
     return BadInput(
         "It is a pickle, but not one that torch.save wrote. Save the weights as tensors, with "
-        "torch.save(model.state_dict(), FILE).");
+        "torch.save(model.state_dict(), FILE), or latents as one tensor.");
   }
   RETURN_IF_ERROR(unpickler.Read(in).status());  // The form's version, which never changed.
   RETURN_IF_ERROR(unpickler.Read(in).status());  // The machine. Values are little-endian on any.

@@ -1,12 +1,15 @@
 """Latents in the files that e4e, projectors and people's own scripts write."""
 
+import io
+import zipfile
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 from tests.e2e.torch_files import saved
-from tests.support.server import JobError
+from tests.support.server import JobError, Server
 
 W_PLUS = torch.randn(3, 8, 24, generator=torch.manual_seed(0))
 W = W_PLUS[:, 0]  # A view with gaps.
@@ -37,6 +40,12 @@ FORMS = {
     "expanded": (W[:, None].expand(-1, 8, -1), W[:, None].expand(-1, 8, -1), []),
     "list": ([each[None].double() for each in W_PLUS], W_PLUS, []),
     "list of views": (list(W_PLUS.mT.contiguous().mT), W_PLUS, []),
+    "list of one batch": ([W_PLUS.mT.contiguous().mT], W_PLUS, []),
+    "large numbers as ids": (
+        {"w": W_PLUS, "ids": list(torch.tensor([20270111, 20270105, 20270101]))},
+        W_PLUS[BY_ID],
+        ["20270101", "20270105", "20270111"],
+    ),
     "one entry": ({"latent": W_PLUS, "steps": 1000}, W_PLUS, []),
     "with ids": ({"w": list(W_PLUS), "files": NAMES}, W_PLUS[BY_ID], IDS),
     "by name": (dict(zip(NAMES, W_PLUS[:, None], strict=True)), W_PLUS[BY_ID], IDS),
@@ -94,6 +103,26 @@ def test_images_that_e4e_would_sort_otherwise_get_a_note(server, tmp_path, names
     assert ("sort those images otherwise" in told) == differs
 
 
+def test_latents_and_their_ids_stay_within_the_memory_budget(tmp_path):
+    many = torch.zeros(20_000)[:2].expand(500_000, 2)
+    torch.save({"w": many, "ids": many[:, 0]}, tmp_path / "many.pt")
+    (tmp_path / "each").mkdir()
+    for name in "abc":
+        np.savez_compressed(tmp_path / "each" / name, w=np.zeros(800_000, np.float32))
+    with Server(tmp_path / "home", LIKENESS_MEMORY_BUDGET="16MB") as small:
+        with pytest.raises(JobError, match='Reading ids from "ids" needs'):
+            imported(small, tmp_path / "many.pt")
+        with pytest.raises(JobError, match="c.npz: .*holding it and the files before it needs"):
+            imported(small, tmp_path / "each")
+
+
+def deeply_nested():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("latents/data.pkl", b"\x80\x02)" + b"\x85" * 900_000 + b".")
+    return file.getvalue()
+
+
 def holds_itself():
     loop = {}
     loop.update(dict.fromkeys(range(1000), loop))
@@ -113,7 +142,11 @@ REFUSALS = {
     'both have the id "a"': lambda: saved({"a.png": W[0], "a.jpg": W[1]}),
     "Convert keys": lambda: saved({(1, 2): W}),
     "repeat a few values": lambda: saved(W[0].expand(10**12, -1)),
+    "no numbers to read": deeply_nested,
     "over 200000 entries": lambda: saved(holds_itself()),
+    "keys and texts take over": lambda: saved({"w": W, "notes": ["x" * 1000] * 100_000}),
+    "a file may hold": lambda: saved(torch.zeros(200_000)[:2].expand(11_000_000, 2)),
+    "latents as one tensor": lambda: b"\x80\x02" + b"]" * 1_100_000,
 }
 
 

@@ -67,6 +67,10 @@ def test_space_makes_faces_of_as_many_rows_as_w_plus_has(synthesise, tmp_path):
     assert_drawn(tmp_path, W_PLUS[0])
 
 
+def test_truncated_rows_alone_are_said_to_do_nothing(synthesise):
+    assert "Nothing was truncated" in synthesise(W_PLUS, "--truncated-rows", 3)
+
+
 def test_standard_normal_numbers_are_said_to_look_like_z(synthesise):
     assert "look like Z" in synthesise(np.random.default_rng(0).normal(size=(20, TINY["units"])))
     assert "look like Z" not in synthesise(random_w_plus(REFERENCE, 20)[:, 0].numpy())
@@ -96,13 +100,16 @@ def test_import_labels_latents_by_stimuli_and_export_gives_them_back(server, tmp
     assert rows.name == "row"
 
 
-def test_a_sidecar_binds_latents_to_their_generator(server, synthesise, checkpoint, tmp_path):
+@pytest.mark.parametrize("name", ["sampled.npy", "sampled.mat"])
+def test_an_export_binds_latents_to_their_generator(server, synthesise, checkpoint, tmp_path, name):
     server.cli("models", "add", checkpoint, "--architecture", "stylegan2", "--name", "first")
-    latents = tmp_path / "sampled.npy"
+    latents = tmp_path / name
     server.cli("faces", "sample", "--generator", "first", "--samples", 8, "--out", latents)
     # The file is the same generator as the model that was added from it.
     assert "Note" not in synthesise(latents)
-    assert_drawn(tmp_path, np.load(latents))
+    assert_drawn(
+        tmp_path, np.load(latents) if name.endswith("npy") else io.loadmat(latents)["data"]
+    )
     assert "record that they are in W" in synthesise(latents, "--space", "z", status=2)
 
     second = save_generator(tmp_path / "second.pt", random_generator(1, **TINY))

@@ -78,6 +78,10 @@ absl::StatusOr<Latents> Latents::Open(const v1::SynthesiseFacesRequest& request,
     return AtField("truncated_rows", BadInput("truncated_rows may be at most ", generator.rows(),
                                               ", the rows of this generator's W+."));
   }
+  if (request.has_truncated_rows() && request.truncation() == 1) {
+    latents.notes_.push_back(absl::StrCat("Nothing was truncated: ", Option("truncated_rows"),
+                                          " needs a ", Option("truncation"), " other than 1."));
+  }
   v1::Dimension& faces = latents.faces_;
   for (int64_t i = faces.labels_size(); i < faces.size(); ++i) {
     faces.add_labels(PaddedNumber(i, faces.size()));

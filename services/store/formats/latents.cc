@@ -7,6 +7,7 @@
 #include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
+#include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/stack.h"
 #include "services/store/formats/arrays/torch_file.h"
@@ -17,6 +18,7 @@
 namespace likeness::store {
 namespace {
 
+constexpr int64_t kMostLatents = 10'000'000;
 constexpr int64_t kMostValuesOfOne = 1 << 20;
 constexpr int64_t kMostRows = 18;  // Of W+, at 1024 px.
 
@@ -29,6 +31,10 @@ absl::StatusOr<LabelledTensor> Arrange(Tensor tensor) {
   if (sizes.size() > 3 || sizes.empty()) {
     return BadInput("It holds ", tensor.ShapeText(),
                     " elements. Latents are [stimulus, unit] or [stimulus, row, unit].");
+  }
+  if (sizes.size() > 1 && sizes[0] > kMostLatents) {
+    return BadInput("It holds ", sizes[0], " latents, and a file may hold ", kMostLatents,
+                    ". Split it.");
   }
   std::vector dimensions = {MakeDimension(kStimulusDimension, sizes.size() > 1 ? sizes[0] : 1)};
   if (sizes.size() == 3) dimensions.push_back(MakeDimension("row", sizes[1]));
@@ -127,20 +133,35 @@ absl::StatusOr<LabelledTensor> ReadLatents(const DataFile& file, Importing& impo
     return npy.dimensions.empty() ? Arrange(std::move(npy.tensor)) : npy;
   }
   ASSIGN_OR_RETURN(variables, ReadVariables(*file.file, format, importing.context));
+  ASSIGN_OR_RETURN(std::optional<LabelledTensor> exported, ReadExportedArray(variables, importing));
+  if (exported) return *std::move(exported);
   return FromVariables(variables, importing);
+}
+
+// A variable of an npz, MATLAB or HDF5 file keeps all that file's others in memory. Its copy does
+// not, and adds its size to `held_bytes`.
+absl::StatusOr<Tensor> Detached(const Tensor& tensor, int64_t& held_bytes, Context& context) {
+  if (tensor.bytes.memory == nullptr) return tensor;
+  const int64_t bytes = tensor.elements() * int64_t{sizeof(double)};
+  RETURN_IF_ERROR(context.RequireMemory(
+      held_bytes += bytes, "Unlike npy files, which stream, holding it and the files before it"));
+  std::vector<double> values(tensor.elements());
+  RETURN_IF_ERROR(TensorReader<double>(tensor, kChunkBytes).Read(0, values));
+  return TensorOf(std::move(values), tensor.shape);
 }
 
 absl::StatusOr<LabelledTensor> ReadOneFromEach(const std::vector<DataFile>& files,
                                                Importing& importing) {
   NamedLatents named;
+  int64_t held_bytes = 0;
   for (const DataFile& file : files) {
     RETURN_IF_ERROR(importing.context.KeepGoing());
     RETURN_IF_ERROR(importing.InFile(file.file->path(), [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const LabelledTensor own, ReadLatents(file, importing));
       const bool is_bare = own.dimensions[0].labels().empty() && file.sidecar == nullptr;
-      if (is_bare && named.Add(WithoutExtension(file.file->path()), own.tensor)) {
+      ASSIGN_OR_RETURN(const Tensor latent, Detached(own.tensor, held_bytes, importing.context));
+      if (is_bare && named.Add(WithoutExtension(file.file->path()), latent))
         return absl::OkStatus();
-      }
       return BadInput("It holds ", own.tensor.ShapeText(), " elements",
                       is_bare ? "" : " with labels",
                       ". Several files must each hold one latent of the same shape, and no labels. "

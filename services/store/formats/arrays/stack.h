@@ -7,7 +7,7 @@
 
 namespace likeness::store {
 
-// Tensors of numbers as one of float32, [part, shape...], which reads them as it is read. Each has
+// Tensors of numbers as one of float64, [part, shape...], which reads them as it is read. Each has
 // as many elements as `shape`.
 Tensor Stack(std::vector<Tensor> parts, std::vector<int64_t> shape);
 

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kDeepestDict = 2;
 constexpr int64_t kMostEntries = 200'000;
+// Of names and texts, which a few bytes of a pickle can repeat.
+constexpr int64_t kMostTextBytes = 32'000'000;
 // Views may share their values, as W does when it is expanded to W+.
 constexpr double kMostValuesPerByte = 32;
 
@@ -24,9 +26,14 @@ const std::map<std::string_view, std::pair<char, int64_t>> kElements = {
 
 bool IsText(const Pickled* value) { return value->kind == Pickled::kText; }
 
+size_t LongestText(const Pickled& list) {
+  size_t longest = 1;
+  for (const Pickled* item : list.items) longest = std::max(longest, item->text.size());
+  return longest;
+}
+
 Tensor TensorOfTexts(const Pickled& list) {
-  size_t width = 1;
-  for (const Pickled* item : list.items) width = std::max(width, item->text.size());
+  const size_t width = LongestText(list);
   const auto padded = std::make_shared<std::string>();
   for (const Pickled* item : list.items) {
     padded->append(item->text).append(width - item->text.size(), '\0');
@@ -85,7 +92,13 @@ class Contents {
         return absl::UnimplementedError("tensors of several shapes; join them with torch.cat");
       }
     }
-    return entry.is_list ? Stack(parts, parts[0].shape) : parts[0];
+    if (parts.size() > 1) return Stack(parts, parts[0].shape);
+    // A stack is read a part at a time, and the only part may hold any number of latents.
+    if (entry.is_list) {
+      parts[0].shape.insert(parts[0].shape.begin(), 1);
+      parts[0].strides.insert(parts[0].strides.begin(), 0);
+    }
+    return parts[0];
   }
 
   void Add(const std::string& name, std::span<const Pickled* const> tensors, bool is_list) {
@@ -103,12 +116,18 @@ class Contents {
     if (visited_ > kMostEntries) {
       return BadInput("It holds over ", kMostEntries, " entries. Join them into one tensor.");
     }
+    const bool is_texts = is_list && std::ranges::all_of(value.items, IsText);
+    text_bytes_ += name.size() + (is_texts ? value.items.size() * LongestText(value) : 0);
+    if (text_bytes_ > kMostTextBytes) {
+      return BadInput("Its keys and texts take over ", HumanBytes(kMostTextBytes),
+                      ". Save the tensors alone, with their ids.");
+    }
     const auto is_tensor = [](const Pickled* item) { return AsTensor(*item) != nullptr; };
     if (is_tensor(&value)) {
       Add(name, std::array{&value}, false);
     } else if (is_list && std::ranges::all_of(value.items, is_tensor)) {
       Add(name, value.items, true);
-    } else if (is_list && std::ranges::all_of(value.items, IsText)) {
+    } else if (is_texts) {
       variables_.push_back({name, TensorOfTexts(value)});
     } else if (value.kind == Pickled::kDict && depth < kDeepestDict) {
       return VisitDict(value, depth == 0 ? "" : name + ".", depth + 1);
@@ -135,6 +154,7 @@ class Contents {
   std::vector<Entry> entries_;
   PickledTensors tensors_;
   int64_t visited_ = 0;
+  int64_t text_bytes_ = 0;
 };
 
 absl::Status CheckSharing(const TensorIndex& index, int64_t file_bytes) {

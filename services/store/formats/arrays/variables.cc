@@ -20,6 +20,8 @@ using Variables = std::vector<const Variable*>;
 // The Meadows platform saves "rdmutv_NAME" and "stimuli_NAME" for each participant.
 constexpr std::string_view kMeadowsPattern = "rdmutv_*";
 constexpr size_t kMostListed = 20;
+// As a text, as a label, and in the tables that find repeats.
+constexpr double kBytesPerId = 128;
 
 bool HoldsNumbers(const Variable& v) { return v.tensor.ok() && !v.tensor->holds_texts(); }
 
@@ -251,6 +253,8 @@ absl::StatusOr<std::vector<std::string>> FindStimulusIds(std::span<const Variabl
   std::vector<std::string> ids;
   Variables used;
   for (const Variable* candidate : candidates) {
+    RETURN_IF_ERROR(importing.context.RequireMemory(kBytesPerId * candidate->tensor->elements(),
+                                                    "Reading ids from " + Quoted(candidate->name)));
     ASSIGN_OR_RETURN(std::vector<std::string> texts, ReadTexts(*candidate->tensor));
     for (std::string& text : texts) text = StimulusId(text);
     const int64_t count = count_of(*candidate);
