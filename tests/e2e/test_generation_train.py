@@ -1,5 +1,7 @@
 """`faces train`: its sources of pairs, its checkpoints, and what it refuses."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import grpc
 import numpy as np
 import pytest
@@ -86,6 +88,39 @@ def test_same_training_asked_for_twice_at_once_ends_well_twice(studio, unbroken)
     assert digests(studio.client.wait(second)) == digests(studio.client.wait(first)) == unbroken
 
 
+def test_training_whose_stages_another_has_computed_keeps_one_checkpoint(studio):
+    studio.train(name="first", checkpoint_every=5)
+    studio.train(name="second", checkpoint_every=15)  # Both end with the steps from 15 to 20.
+    assert studio.versions("second.checkpoint") == [3]
+
+
+def test_fit_that_a_study_names_as_a_checkpoint_keeps_its_outputs_and_versions(studio):
+    np.save(studio.folder / "w.npy", studio.rng.normal(size=(30, 4)))
+    np.save(studio.folder / "x.npy", studio.rng.normal(size=(30, 5)))
+    pairs = ["--features", "x.npy", "--latents", "w.npy"]
+    studio.cli("faces", "fit", *pairs, "--steps", 4, "--name", "mine")
+    fit = (
+        "features: x.npy, latents: w.npy, steps: 8, resume: mine.checkpoint, name: mine.checkpoint"
+    )
+    (studio.folder / "study.yaml").write_text(f"steps:\n  more:\n    faces-fit: {{{fit}}}\n")
+    studio.cli("run", "study.yaml", "--out", "report")
+    assert studio.versions("mine.checkpoint") == [1, 2]
+    assert studio.versions("mine.checkpoint.checkpoint") == [1]
+
+
+def test_removal_of_unnamed_data_meanwhile_does_not_spoil_a_training(studio):
+    def mappers(every):
+        trainings = (studio.train(samples=30, seed=it, checkpoint_every=every) for it in range(4))
+        return [digests(it) for it in trainings]
+
+    with ThreadPoolExecutor() as pool:
+        disturbed = pool.submit(mappers, 10)
+        while not disturbed.done():
+            studio.client.call("RemoveUnnamed")
+    studio.client.call("RemoveUnnamed")
+    assert disturbed.result() == mappers(20)
+
+
 def test_divergence_leaves_the_last_good_checkpoint_and_the_earlier_training(studio):
     good = studio.train(name="m").outputs[0].digest
     (earlier,) = studio.versions("m.checkpoint")
@@ -129,6 +164,7 @@ def test_latents_without_ids_are_drawn_and_paired_by_position(studio):
     np.save(studio.folder / "w.npy", to_w(studio.rng.normal(size=(200, GENERATOR.units))))
     done = studio.cli(*TRAIN, "--generator", "painter", "--latents", "w.npy", "--name", "m")
     assert "The features predict the latents" in done.stdout
+    assert "were taken for W" in " ".join(done.stderr.split())
 
 
 def test_photos_are_inverted_and_their_people_held_out_whole(studio):

@@ -11,6 +11,7 @@
 #include "services/store/catalog/inputs.h"
 #include "services/store/catalog/quotas.h"
 #include "services/store/catalog/sharing.h"
+#include "services/store/ledger/training_stage.h"
 
 namespace likeness::store {
 namespace {
@@ -124,6 +125,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const v1::Token
 
   ChunkLease lease(storage_.chunks(), project);
   std::optional<Route> route;  // Set if the job has to run.
+  bool recalled = false;
   const auto record = [&](Database& database) -> absl::Status {
     route.reset();
     JobTable jobs(database);
@@ -145,6 +147,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const v1::Token
     for (const v1::Chunk* chunk : ChunksIn(*request)) needed.push_back(chunk->digest());
 
     ASSIGN_OR_RETURN(std::optional<v1::Result> stored, keys_.Recall(catalog, *request, lease));
+    recalled = stored.has_value();
     if (!stored) {
       ASSIGN_OR_RETURN(route, RouteOf(catalog, row, *request));
       // A study that has been let in gets all of its steps.
@@ -166,6 +169,7 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const v1::Token
     return absl::OkStatus();
   }));
   if (route) Count(metrics::kResultLookups, {{"found", "no"}});
+  if (recalled) FreeReplacedCheckpoint(storage_, row, *request, lease);
   return row.id;
 }
 
@@ -174,7 +178,7 @@ Ended Ledger::Succeed(Database& database, const JobRow& row, const Message& requ
   JobTable jobs(database);
   const std::string name = CommonField(request, "name");
   const JobId study = {row.id.project, row.parent};
-  const v1::FitMapperRequest* stage = AsStageOfTraining(request, row.parent != 0);
+  ASSIGN_OR_RETURN(const v1::FitMapperRequest* stage, AsStageOfTraining(database, row, request));
   if (stage) RETURN_IF_ERROR(jobs.Unpin(study, stage->resume().digest()));
   for (v1::Output& output : *result.mutable_outputs()) {
     if (stage && output.name() != kCheckpointOutput) continue;

@@ -1,7 +1,6 @@
 // How the ledger commits each way in which a task can end.
 #include "absl/strings/str_join.h"
 #include "common/api/wire_status.h"
-#include "common/data/checkpoint_name.h"
 #include "common/data/digest.h"
 #include "common/data/kinds.h"
 #include "common/jobs/rehearsal.h"
@@ -10,6 +9,7 @@
 #include "services/store/catalog/collector.h"
 #include "services/store/catalog/keyed_rows.h"
 #include "services/store/ledger/running_task.h"
+#include "services/store/ledger/training_stage.h"
 
 namespace likeness::store {
 
@@ -94,13 +94,7 @@ absl::Status RunningTask::CommitResult(v1::Result& result, const v1::Outcome& ou
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(WithRoom(storage_, id_.job.project, [&] { return storage_.Transact(record); }));
-  if (const v1::FitMapperRequest* stage = AsStageOfTraining(*request_, row_.parent != 0)) {
-    lease_.Release();
-    // If this fails, it stays as an earlier version.
-    Collection(storage_)
-        .RemoveCheckpoint(id_.job.project, stage->name(), stage->resume().digest())
-        .IgnoreError();
-  }
+  FreeReplacedCheckpoint(storage_, row_, *request_, lease_);
   ledger_.live_.End(ended);
   return absl::OkStatus();
 }

@@ -103,7 +103,12 @@ absl::StatusOr<v1::Result> FitInStages(v1::FitMapperRequest fit, std::string_vie
     stage = *std::move(next);
     step = fit.until_step();
   }
-  return *std::move(stage);
+  if (std::ranges::all_of(stage->outputs(), &v1::Output::has_data)) return *std::move(stage);
+  // Of a stage, only the checkpoint is safe from a collection. It gives the rest again.
+  fit.clear_name();
+  *fit.mutable_resume() = InputFrom(*FindOutput(*stage, kCheckpointOutput), kCheckpointOutput);
+  fit.set_until_step(0);
+  return RunStep(fit, "end", context);
 }
 
 }  // namespace likeness::studies

@@ -19,9 +19,10 @@ namespace {
 absl::StatusOr<v1::Input> FindRecorded(const v1::Origin& origin, std::string_view field,
                                        Context& context) {
   if (!IsKnown(origin)) {
-    return AtField(
-        field, BadInput("The mapper does not record its ", field,
-                        ", since its training data did not say. Give it in ", Option(field), "."));
+    const std::string known =
+        origin.model().empty() ? "" : ", only the name " + Quoted(origin.model());
+    return AtField(field, BadInput("The mapper's training data did not tell the weights of its ",
+                                   field, known, ". Give it in ", Option(field), "."));
   }
   v1::Input input;
   for (const std::string& name :

@@ -3,6 +3,7 @@
 #include "common/data/array.h"
 #include "common/errors/option.h"
 #include "common/jobs/rehearsal.h"
+#include "common/models/origin.h"
 #include "likeness/v1/photos.pb.h"
 
 namespace likeness::studies {
@@ -50,6 +51,10 @@ absl::StatusOr<v1::Output> Invert(const Request& request, FaceSteps& steps, Cont
   return stand_in;
 }
 
+bool MayBeZ(const v1::Array& latents) {
+  return latents.dimensions_size() == 2 && OriginOf(latents).layer().empty();
+}
+
 // Latents without ids get the numbers that their images have.
 void GiveIds(const v1::StimulusSet& drawn, v1::Input& latents) {
   v1::Dimension& faces = *latents.mutable_value()->mutable_array()->mutable_dimensions(0);
@@ -60,9 +65,10 @@ void GiveIds(const v1::StimulusSet& drawn, v1::Input& latents) {
 
 absl::Status CheckSourcesOfPairs(const Request& request) {
   if (request.has_features()) {
-    RETURN_IF_ERROR(RefuseFields(request,
-                                 {"model", "layer", "align", "background", "size", "untrained"},
-                                 "has no effect with features, which are used as they are."));
+    RETURN_IF_ERROR(RefuseFields(
+        request,
+        {"model", "layer", "align", "face_size", "margin", "background", "size", "untrained"},
+        "has no effect with features, which are used as they are."));
     if (!request.has_stimuli() && !request.has_latents()) {
       return AtField("features", BadInput("features need the photos that they came from, or ",
                                           Option("latents"), "."));
@@ -103,6 +109,11 @@ absl::Status MakePairs(const Request& request, v1::EmbedRequest embed, FaceSteps
   if (request.has_latents()) {
     *fit.mutable_latents() = request.latents();
     if (request.has_generator()) *fit.mutable_generator() = request.generator();
+    if (request.has_generator() && MayBeZ(request.latents().value().array())) {
+      steps.Note(
+          "The latents do not say whether they are Z or W, and were taken for W. If they "
+          "are Z, this mapper will draw no faces: train it on their W.");
+    }
   } else {
     const int samples = request.has_samples() ? request.samples() : kUsualSamples;
     ASSIGN_OR_RETURN(const v1::Output latents,
