@@ -112,6 +112,18 @@ def test_identity_is_drawn_from_its_mean_latent_and_a_morph_from_the_line_betwee
     )
 
 
+def test_images_never_replace_their_photos_and_earlier_ones_are_pointed_out(studio):
+    before = studio.read(["photos/ann/1.png"])
+    words = ["photos", "--mapper", "m"]
+    assert "Give another folder" in studio.refusal(
+        "faces", "generate", *words, "--out", "./photos/"
+    )
+    assert np.array_equal(studio.read(["photos/ann/1.png"]), before)
+    morph = [*words, "--morph", "ann/1,bo/1", "--out", "twice/"]
+    assert "from before" not in generate(studio, *morph, "--frames", 5).stderr
+    assert "2 other images from before" in generate(studio, *morph, "--frames", 3).stderr
+
+
 def test_saved_features_keep_their_origin_and_another_is_refused(studio):
     TinyTransformer().save(studio.folder / "tiny")
     train = ["--generator", "painter", "--samples", 30, "--steps", 0, "--name", "of-tiny"]

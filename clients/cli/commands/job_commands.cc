@@ -15,6 +15,7 @@
 #include "clients/cli/results/json.h"
 #include "clients/cli/terminal/text.h"
 #include "common/data/table.h"
+#include "common/errors/wording.h"
 #include "likeness/v1/studies.pb.h"
 
 namespace likeness::cli {
@@ -130,6 +131,24 @@ absl::Status SetPlainField(Message& request, const FieldDescriptor& field, std::
   return absl::OkStatus();
 }
 
+// Images that are made from photos have their names, and would take their places.
+absl::Status CheckIsNotOut(const FieldDescriptor& field, const Words& words,
+                           const std::string& out) {
+  std::error_code missing;
+  if (RuleOf(field).content() != v1::CONTENT_STIMULI ||
+      !std::filesystem::is_directory(out, missing)) {
+    return absl::OkStatus();
+  }
+  for (const std::string& word : words) {
+    ASSIGN_OR_RETURN(const DataArgument given, ParseDataArgument(word));
+    if (!std::filesystem::equivalent(given.path, out, missing)) continue;
+    return BadInput(
+        "--out: ", Quoted(out),
+        " holds the stimuli that the job reads, which could be overwritten. Give another folder.");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Fill(Message& request, const Arguments& arguments, Inputs& inputs) {
   ASSIGN_OR_RETURN(auto words, WordsByField(*request.GetDescriptor(), arguments));
   for (const FieldDescriptor* field : FieldsOf(*request.GetDescriptor())) {
@@ -143,6 +162,7 @@ absl::Status Fill(Message& request, const Arguments& arguments, Inputs& inputs) 
     RETURN_IF_ERROR(IsInput(*field)
                         ? inputs.Add(request, *field, words[field])
                         : inputs.AddFiles(dynamic_cast<v1::ImportRequest&>(request), words[field]));
+    RETURN_IF_ERROR(CheckIsNotOut(*field, words[field], arguments.Get("out")));
   }
   return absl::OkStatus();
 }

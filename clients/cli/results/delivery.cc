@@ -1,6 +1,7 @@
 #include "clients/cli/results/delivery.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +14,7 @@
 #include "common/data/array.h"
 #include "common/data/kinds.h"
 #include "common/data/names.h"
+#include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 
 namespace likeness::cli {
@@ -119,7 +121,25 @@ absl::StatusOr<std::vector<std::string>> WriteFiles(Connection& connection,
   return download.Commit();
 }
 
+// Such as the last frames of a longer morph, which would pass for part of this one.
+void TellOfEarlierImages(const std::vector<std::string>& files) {
+  std::set<fs::path> written, folders, earlier;
+  for (const std::string& file : files) {
+    if (IsImageName(file)) folders.insert(written.emplace(file).first->parent_path());
+  }
+  for (const fs::path& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
+      if (IsImageName(it->path().native()) && !written.contains(*it)) earlier.insert(*it);
+    }
+  }
+  if (earlier.empty()) return;
+  Tell(absl::StrCat("Note: The folder still has ", Counted(std::ssize(earlier), "other image"),
+                    " from before, such as ", Printable(earlier.begin()->native()), "."));
+}
+
 void TellWritten(const std::vector<std::string>& files, const fs::path& out) {
+  TellOfEarlierImages(files);
   if (files.size() > kMostFilesNamed) {
     return Tell(absl::StrCat("Wrote ", files.size(), " files for ", Printable(out.native())));
   }
