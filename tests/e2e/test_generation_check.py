@@ -110,6 +110,22 @@ def test_each_identity_must_retrieve_the_mean_of_its_photos(studio):
     assert float(row["value"]) == pytest.approx(agreement)
 
 
+def test_names_that_look_like_files_are_read_as_in_other_jobs(studio):
+    studio.people("filed", ["a.jpg", "b.jpg.png", "c", "d"], photos=1)
+    check_them = ["faces", "check", "filed", "--mapper", "m", "--out", "filed.csv"]
+    studio.cli(*check_them, "--group-by", "subfolder")
+    ranks = read_csv(studio.folder / "filed.ranks.csv")
+    assert [row["stimulus"] for row in ranks] == ["a", "b.jpg", "c", "d"]
+
+    for name, person in [("x.png", "c"), ("x.jpg.png", "d")]:
+        write_image(
+            studio.folder / "pair" / name, Image.open(studio.folder / f"filed/{person}/1.png")
+        )
+    photos = {"digest": studio.client.import_path("stimuli", studio.folder / "pair").digest}
+    originals = studio.pixels(check(studio, stimuli=photos), "originals")
+    assert np.array_equal(originals, studio.read(["pair/x.png", "pair/x.jpg.png"]))
+
+
 def test_people_who_were_in_the_training_are_counted_and_withhold_the_verdict(studio):
     studio.people("known", [f"k{n}" for n in range(12)], photos=2)
     options = ["--generator", "painter", "--aligned", "--inversion-steps", 40, "--steps", 0]
@@ -124,6 +140,12 @@ def test_people_who_were_in_the_training_are_counted_and_withhold_the_verdict(st
     assert [row["seen"] for row in read_csv(studio.folder / "mixed.ranks.csv")] == list("111111110")
     generated = studio.cli("faces", "generate", "mixed", "--mapper", "knowing")
     assert "of these 9 identities" in " ".join(generated.stderr.split())
+
+    studio.images("flat", "xyz")
+    studio.table("who.csv", ["id", "Subfolder"], [("x", "k3"), ("y", "new"), ("z", "k5")])
+    studio.cli("import", "stimuli", "flat", "--attributes", "who.csv", "--name", "capital")
+    checked = check(studio, {"name": "knowing"}, stimuli={"name": "capital"})
+    assert columns(output(checked, "ranks"))["seen"] == [1, 0, 1]
 
 
 def test_judge_gives_its_own_figures_whatever_the_size_of_the_photos(studio):
@@ -164,3 +186,4 @@ def test_check_of_one_face_is_refused(studio):
     words = ["faces", "check", "alone", "--mapper", "m"]
     assert "has 1" in studio.refusal(*words, "--group-by", "subfolder")
     assert "without photos" in studio.refusal(*words, "--samples", 5)
+    assert "no photos are aligned" in studio.refusal(*words, "--no-face", "whole-image")

@@ -52,7 +52,8 @@ absl::StatusOr<StimulusJoin> JoinPairs(const v1::Input& features, const v1::Inpu
       bare != StimuliIn(latents).labels().empty()) {
     return BadInput(Quoted((bare ? latents : features).label()), " has stimulus ids and ",
                     Quoted((bare ? features : latents).label()),
-                    " has none, so they cannot be matched. Give both their ids.");
+                    " has none, so they cannot be matched. Give both their ids: `likeness import` "
+                    "takes them in --stimuli.");
   }
   ASSIGN_OR_RETURN(StimulusJoin join, JoinStimuli({AxisOf(features), AxisOf(latents)}, {},
                                                   common_only, /*for_rdm=*/false));

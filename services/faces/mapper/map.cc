@@ -12,6 +12,7 @@
 #include "common/data/columns.h"
 #include "common/data/digest.h"
 #include "common/data/label_at.h"
+#include "common/data/names.h"
 #include "common/data/natural_order.h"
 #include "common/errors/option.h"
 #include "common/errors/wording.h"
@@ -46,9 +47,9 @@ absl::StatusOr<std::vector<Target>> AllTargets(const v1::MapFeaturesRequest& req
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> labels,
                    AttributeAt(request.features(), request.group_by(), places, "group_by"));
-  std::map<std::string_view, std::vector<int>, decltype(&NaturalLess)> groups(NaturalLess);
-  for (const int place : places) groups[labels[place]].push_back(place);
-  for (auto& [label, members] : groups) targets.push_back({std::string(label), std::move(members)});
+  std::map<std::string, std::vector<int>, decltype(&NaturalLess)> groups(NaturalLess);
+  for (const int place : places) groups[StimulusId(labels[place])].push_back(place);
+  for (auto& [label, members] : groups) targets.push_back({label, std::move(members)});
   return targets;
 }
 

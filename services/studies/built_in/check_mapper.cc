@@ -2,7 +2,6 @@
 #include <set>
 
 #include "common/data/array.h"
-#include "common/data/names.h"
 #include "common/errors/option.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
@@ -21,6 +20,10 @@ namespace {
 using Request = v1::CheckMapperRequest;
 
 constexpr int kUsualSamples = 100;
+
+bool Aligns(const v1::EmbedRequest& network) {
+  return network.align() != v1::ALIGNMENT_UNSPECIFIED;
+}
 
 class Check {
  public:
@@ -71,6 +74,10 @@ class Check {
       if (!request_.judge_layer().empty()) judge.add_layers(request_.judge_layer());
       judge.set_align(request_.judge_align());
     }
+    if (std::ranges::none_of(networks_, Aligns)) {
+      RETURN_IF_ERROR(RefuseFields(request_, {"no_face", "several_faces"},
+                                   "has no effect, since no photos are aligned."));
+    }
     for (const v1::EmbedRequest& network : networks_) {
       ASSIGN_OR_RETURN(const int side, steps_.SideFor(network));
       side_ = std::max(side_, side);
@@ -81,14 +88,13 @@ class Check {
   absl::Status TakePhotos() {
     originals_ = request_.stimuli();
     const v1::StimulusSet& set = originals_.value().stimulus_set();
-    std::set<std::string> distinct(set.ids().begin(), set.ids().end());
     if (!request_.group_by().empty()) {
       ASSIGN_OR_RETURN(groups_,
                        AttributeNamed(request_.stimuli().value().stimulus_set().attributes(),
                                       request_.group_by(), originals_.label(), "group_by"));
-      distinct.clear();
-      for (int i = 0; i < set.ids_size(); ++i) distinct.insert(CellText(*groups_, i));
     }
+    std::set<std::string> distinct;
+    for (int i = 0; i < set.ids_size(); ++i) distinct.insert(IdOfFace(set, groups_, i));
     const double most = RuleOf(*request_.GetDescriptor()->FindFieldByName("samples")).max();
     if (distinct.size() >= 2 && distinct.size() <= most) return absl::OkStatus();
     return AtField("stimuli", BadInput("A check takes from 2 to ", most, " ",
@@ -110,7 +116,7 @@ class Check {
   }
 
   absl::StatusOr<v1::Output> EmbedOriginals(v1::EmbedRequest network) {
-    if (network.align() != v1::ALIGNMENT_UNSPECIFIED) {
+    if (Aligns(network)) {
       network.set_no_face(request_.no_face());
       network.set_several_faces(request_.several_faces());
     }
@@ -126,18 +132,20 @@ class Check {
                                  record_.training_identities().end());
     people.insert(record_.held_out_identities().begin(), record_.held_out_identities().end());
     const v1::StimulusSet& set = originals_.value().stimulus_set();
-    const v1::Column* own = FindColumn(set.attributes(), record_.options().identity_column());
+    const v1::Column* own =
+        AttributeNamed(set.attributes(), record_.options().identity_column(), "", "")
+            .value_or(nullptr);
     std::set<std::string> met;
     for (int i = 0; i < set.ids_size(); ++i) {
       const auto is_known = [&](const v1::Column* column) {
         return column != nullptr && people.contains(CellText(*column, i));
       };
       if (faces.contains(set.ids(i)) || is_known(own) || is_known(groups_)) {
-        met.insert(StimulusId(groups_ ? CellText(*groups_, i) : set.ids(i)));
+        met.insert(IdOfFace(set, groups_, i));
       }
     }
     std::vector<bool> seen;
-    for (const std::string& id : ids) seen.push_back(met.contains(StimulusId(id)));
+    for (const std::string& id : ids) seen.push_back(met.contains(id));
     return seen;
   }
 

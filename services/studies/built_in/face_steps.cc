@@ -157,6 +157,10 @@ absl::Status FaceSteps::AddSheet(const v1::Output& images) {
   return absl::OkStatus();
 }
 
+std::string IdOfFace(const v1::StimulusSet& photos, const v1::Column* groups, int photo) {
+  return groups ? StimulusId(CellText(*groups, photo)) : photos.ids(photo);
+}
+
 absl::StatusOr<v1::StimulusSet> OriginalsOf(const v1::StimulusSet& made, const v1::Input& photos,
                                             std::string_view group_by) {
   const v1::StimulusSet& set = photos.value().stimulus_set();
@@ -166,12 +170,10 @@ absl::StatusOr<v1::StimulusSet> OriginalsOf(const v1::StimulusSet& made, const v
                      AttributeNamed(set.attributes(), group_by, photos.label(), "group_by"));
   }
   std::map<std::string, int> firsts;
-  for (int i = 0; i < set.images_size(); ++i) {
-    firsts.emplace(StimulusId(groups ? CellText(*groups, i) : set.ids(i)), i);
-  }
+  for (int i = 0; i < set.images_size(); ++i) firsts.emplace(IdOfFace(set, groups, i), i);
   v1::StimulusSet originals;
   for (const std::string& id : made.ids()) {
-    const auto first = firsts.find(StimulusId(id));
+    const auto first = firsts.find(id);
     if (first == firsts.end()) return absl::InternalError(Quoted(id) + " has no original.");
     originals.add_ids(id);
     v1::File& image = *originals.add_images() = set.images(first->second);

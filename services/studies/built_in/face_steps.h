@@ -56,6 +56,9 @@ class FaceSteps {
   v1::Result& result_;
 };
 
+// That of the face which is generated from this photo, or from its group if `groups` is not null.
+std::string IdOfFace(const v1::StimulusSet& photos, const v1::Column* groups, int photo);
+
 // Of each stimulus of `made`, the first image of `photos` that has its id or, with `group_by`, that
 // value of this attribute.
 absl::StatusOr<v1::StimulusSet> OriginalsOf(const v1::StimulusSet& made, const v1::Input& photos,
