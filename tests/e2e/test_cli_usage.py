@@ -75,7 +75,8 @@ def test_every_field_of_every_job_is_a_flag_with_its_default(likeness):
     assert "evaluate" in jobs
     for command in jobs.keys() - {""}:
         group = ["models"] if command in ("pull", "add", "fine-tune") else []
-        page = " ".join(likeness(*group, command, "--help").split())
+        typed = command.replace("faces-", "faces ").split()
+        page = " ".join(likeness(*group, *typed, "--help").split())
         for field in jobs[command].input_type.fields:
             if field.name in by_other_means:
                 continue
