@@ -213,6 +213,36 @@ def test_unknown_stimuli_and_those_who_know_too_few_are_left_out(server, ratings
         rate(server, trials, familiarity=[short])
 
 
+def test_lists_of_unknown_stimuli_leave_out_their_trials(server, ratings):
+    def with_lists(*cells):
+        sheet = {"Subject": [f"p{n + 1}" for n in range(len(cells))], "Unknown faces": cells}
+        return rate(server, rating_trials(ratings), familiarity=[put_table(sheet)])
+
+    result = with_lists("item1.jpg", "Item1; item2,", '["item2","item1"]', "", "None")
+    expected = ratings.copy()
+    expected[0, :9] = expected[1:3, :17] = np.nan
+    np.testing.assert_array_equal(values(server, result), expected)
+    with pytest.raises(JobError, match='lists "itme2", which no trial names'):
+        with_lists("item1, itme2", "", "", "", "")
+    with pytest.raises(JobError, match='does not say whether "p5" knows'):
+        with_lists("item1", "", "", "")
+    with pytest.raises(JobError, match="say who knows what"):
+        with_lists(1, 2, 0, 3, 0)
+
+
+def test_a_folder_before_the_names_is_dropped_only_if_all_share_it(server, ratings):
+    trials, stimuli = rating_trials(ratings), stimulus_list(stimulus_ids(10))
+    for side in "ab":
+        trials[side] = [f"exp/img/{name}.jpg" for name in trials[side]]
+    result = rate(server, trials, stimuli=stimuli)
+    np.testing.assert_array_equal(values(server, result), ratings)
+    assert any('without the "exp/img/"' in note for note in result.notes)
+    for other in ("exp/inverted/item1.jpg", "item1.jpg"):
+        trials["a"][0] = other
+        with pytest.raises(JobError, match="is not in the stimulus set"):
+            rate(server, trials, stimuli=stimuli)
+
+
 @pytest.mark.parametrize("column", ["task", "session", "kind"])
 def test_tasks_are_merged_only_on_request(server, ratings, column):
     first = rating_trials(ratings) | {column: ["looks"] * ratings.size}

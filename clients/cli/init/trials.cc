@@ -159,8 +159,16 @@ void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& pr
   std::ranges::stable_sort(candidates, {}, [&](const Source* each) {
     return std::pair(each->kind, -Nearness(*each, trials));
   });
+  // The step would also take "faces/1" for the "1" of a folder of houses, so that comes last.
+  std::vector<const Source*> without_folder;
+  const auto has_path = [](const std::string& id) { return absl::StrContains(id, '/'); };
   for (const Source* stimuli : candidates) {
-    if (Join(trials, *stimuli, std::nullopt, prober)) break;
+    const auto &named = trials.stimuli().ids(), &ids = stimuli->stimuli().ids();
+    if (!named.empty() && has_path(named[0]) && std::ranges::count(ids, named[0]) == 0) {
+      without_folder.push_back(stimuli);
+    } else if (Join(trials, *stimuli, std::nullopt, prober)) {
+      break;
+    }
     const std::vector<std::string> keys = KeysFor(trials.stimuli(), stimuli->stimuli());
     if (keys.empty()) continue;
     Setting key = {"stimulus_key", keys[0]};
@@ -176,6 +184,9 @@ void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& pr
     if (trials.named || images->kind != Source::kImages || path == ".") continue;
     AddImageSet(folder, ParentOf(path), survey);
     if (!Join(trials, survey.sources.back(), std::nullopt, prober)) survey.sources.pop_back();
+  }
+  for (const Source* stimuli : without_folder) {
+    if (trials.named || Join(trials, *stimuli, std::nullopt, prober)) break;
   }
   if (trials.kind == Source::kRecognition && trials.named) FindStudyPhase(trials, survey, prober);
 }

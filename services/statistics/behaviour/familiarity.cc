@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
 
@@ -33,6 +34,8 @@ class Answers {
   absl::Status ReadLong(const std::optional<std::string>& participants, const std::string& stimuli,
                         const std::string& answers);
   absl::Status ReadWide(const std::string& id_column, bool rows_are_stimuli);
+  absl::Status ReadLists(const std::string& participants, const std::string& lists);
+  bool HoldsLists(const std::string& column) const;
 
   const Trials& sheet_;
   NameIndex participants_, stimuli_;
@@ -87,6 +90,42 @@ absl::Status Answers::ReadWide(const std::string& id_column, bool rows_are_stimu
   return absl::OkStatus();
 }
 
+// A column of numbers may as well count the unknown stimuli as name one.
+bool Answers::HoldsLists(const std::string& column) const {
+  if (!HasWord(column, kUnknownWords) || sheet_.Numbers(column).ok()) return false;
+  return !sheet_.YesOrNo(column, "known familiar", kUnknownWords).ok();
+}
+
+// Each participant who has a row knows all but the stimuli that their cells list.
+absl::Status Answers::ReadLists(const std::string& participants, const std::string& lists) {
+  ASSIGN_OR_RETURN(const Factor people, sheet_.CompleteLevels(participants));
+  ASSIGN_OR_RETURN(const Factor cells, sheet_.Levels(lists));
+  const std::vector<int> who = Codes(people, false);
+  const std::set<int> all = stimuli_.Codes();
+  for (const int person : std::set(who.begin(), who.end())) {
+    if (person == NameIndex::kNone) continue;
+    for (const int stimulus : all) known_[{person, stimulus}] = true;
+  }
+  for (int row = 0; row < sheet_.size(); ++row) {
+    if (who[row] == NameIndex::kNone || cells.codes[row] == Factor::kMissing) continue;
+    const std::string& cell = cells.levels[cells.codes[row]];
+    std::vector<std::string_view> names = {cell};
+    if (Code(cell, true) == NameIndex::kNone) {
+      names = absl::StrSplit(cell, absl::ByAnyChar(",;|\n[]\""), absl::SkipWhitespace());
+    }
+    for (std::string_view name : names) {
+      name = absl::StripAsciiWhitespace(name);
+      if (const int stimulus = Code(name, true); stimulus != NameIndex::kNone) {
+        known_[{who[row], stimulus}] = false;
+      } else if (!IsOneOf(name, "none -")) {
+        return BadInput(sheet_.Place(row), ": ", Quoted(lists), " lists ", Quoted(name),
+                        ", which no trial names. Spell it as the trials do, or take it out.");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Answers::Read(const Texts& typed) {
   FreeColumns free(sheet_);
   ASSIGN_OR_RETURN(const std::vector<std::string> mapped, free.TakeAll(typed, kField));
@@ -102,6 +141,7 @@ absl::Status Answers::Read(const Texts& typed) {
   std::vector<std::string> items = free.Matching(NamesStimuli);
   if (typed.empty() && answers.size() == 1 && people.size() <= 1) {
     const auto person = people.empty() ? std::nullopt : std::optional(people[0]);
+    if (person && HoldsLists(answers[0])) return ReadLists(*person, answers[0]);
     free.Take(answers[0]);
     free.Take(person.value_or(""));
     std::erase(items, kFileColumn);
@@ -121,7 +161,8 @@ absl::Status Answers::Read(const Texts& typed) {
       kField, BadInput("How does ", sheet_.Name(), " say who knows what? For a long table, give ",
                        Option(kField), " its columns of participants, stimuli and answers. A ",
                        "wide one needs a column \"participant\" and one for each stimulus, or ",
-                       "a first column \"stimulus\" and one for each participant. The columns are ",
+                       "a first column \"stimulus\" and one for each participant. Lists of names ",
+                       "need the columns \"participant\" and \"unknown\". The columns are ",
                        QuotedList(sheet_.columns(), 30), "."));
 }
 

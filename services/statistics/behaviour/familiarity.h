@@ -15,8 +15,8 @@ absl::StatusOr<KnownStimuli> ReadKnownStimuli(const Trials& sheet, const Texts& 
                                               NameIndex participants, NameIndex stimuli);
 
 struct Familiarity {
-  // The request's tables are long, or have a row for each participant or for each stimulus. They
-  // must have an answer for each stimulus of each answered trial.
+  // The request's tables are long, have a row for each participant or for each stimulus, or list
+  // what each does not know. They must have an answer for each stimulus of each answered trial.
   static absl::StatusOr<Familiarity> Read(const v1::AverageRatingsRequest& request,
                                           const Trials& trials, const RatingTable& table);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,6 +31,12 @@ class NameIndex {
     if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
     const auto found = loose_.find(Loosely(name));
     return found == loose_.end() ? kNone : found->second;
+  }
+
+  std::set<int> Codes() const {
+    std::set<int> codes;
+    for (const auto& [name, code] : exact_) codes.insert(code);
+    return codes;
   }
 
  private:

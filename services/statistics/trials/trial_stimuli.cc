@@ -33,6 +33,8 @@ class Lookup {
     return lookup;
   }
 
+  bool Has(const std::string& name) const { return loose_.contains(WithoutZeros(name)); }
+
   absl::StatusOr<int> RowOf(const std::string& name) const {
     const auto& rows = exact_.contains(name) ? exact_ : loose_;
     const auto found = rows.find(exact_.contains(name) ? name : WithoutZeros(name));
@@ -70,6 +72,26 @@ class Lookup {
   absl::flat_hash_map<std::string, std::vector<int>> exact_, loose_;
 };
 
+// Experiments save the path by which they loaded an image, such as "img/" before each id. Only a
+// folder that all names share is dropped, since "upright/a" and "inverted/a" are two stimuli.
+std::string FolderBeforeIds(std::span<const Factor> columns, const Lookup& lookup) {
+  std::vector<std::string> names;
+  for (const Factor& cells : columns) {
+    for (const std::string& cell : cells.levels) names.push_back(StimulusId(cell));
+  }
+  for (size_t size = 0; !names.empty();) {
+    const std::string folder = names[0].substr(0, size);
+    if (!std::ranges::all_of(names, [&](auto& name) { return name.starts_with(folder); })) break;
+    if (std::ranges::any_of(names, [&](auto& name) { return lookup.Has(name.substr(size)); })) {
+      return folder;
+    }
+    const size_t slash = names[0].find('/', size);
+    if (slash == std::string::npos) break;
+    size = slash + 1;
+  }
+  return "";
+}
+
 }  // namespace
 
 absl::StatusOr<TrialStimuli> TrialStimuli::Read(const Trials& trials,
@@ -85,14 +107,23 @@ absl::StatusOr<TrialStimuli> TrialStimuli::Read(const Trials& trials,
   TrialStimuli found;
   std::vector<std::string> named;  // An id for each level of each column, as rows first show it.
   std::vector<int> set_rows;
+  std::vector<Factor> all_cells;
   for (const std::string& column : columns) {
-    ASSIGN_OR_RETURN(Factor cells, trials.CompleteLevels(column));
+    ASSIGN_OR_RETURN(all_cells.emplace_back(), trials.CompleteLevels(column));
+  }
+  const std::string folder = stimuli.has_value() ? FolderBeforeIds(all_cells, lookup) : "";
+  if (!folder.empty()) {
+    found.notes.push_back(absl::StrCat("The trials' names were matched to ",
+                                       Quoted(stimuli.label()), " without the ", Quoted(folder),
+                                       " before each."));
+  }
+  for (Factor& cells : all_cells) {
     std::vector<int> places(cells.size(), -1);
     for (int row = 0; row < trials.size(); ++row) {
       int& place = places[cells.codes[row]];
       if (place < 0) {
         place = named.size();
-        named.push_back(StimulusId(cells.levels[cells.codes[row]]));
+        named.push_back(StimulusId(cells.levels[cells.codes[row]]).substr(folder.size()));
         if (stimuli.has_value()) {
           const absl::StatusOr<int> set_row = lookup.RowOf(named.back());
           if (!set_row.ok()) return Within(trials.Place(row), set_row.status());

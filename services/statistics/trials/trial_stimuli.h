@@ -14,7 +14,8 @@ struct TrialStimuli {
   // Reads the `columns`, none of whose cells may be empty. An image's extension is dropped.
   //
   // If `stimuli` is given, each cell must be one of its ids or, with a `key`, a value of that
-  // attribute, apart from leading zeros. The result then goes by its ids, and has its attributes.
+  // attribute, apart from leading zeros and a folder that all cells start with. The result then
+  // goes by its ids, and has its attributes.
   // Without it, two names that differ only in letter case or leading zeros are refused.
   static absl::StatusOr<TrialStimuli> Read(const Trials& trials,
                                            std::span<const std::string> columns,
