@@ -251,6 +251,20 @@ def test_labels_become_factors_and_z_is_never_taken_twice(server, evaluations):
     assert '"real/seen" are Fisher z' in refused(across, server, evaluations, labels[:1])
 
 
+def test_a_label_factor_may_share_its_name_with_a_column_that_says_nothing(server):
+    def f_ratios(**column):
+        scores = np.random.default_rng(0).normal(size=(2, 4))
+        tables = [
+            put_table({"participant": list("abcd"), "score": each} | column, label)
+            for label, each in zip(("seen", "recalled"), scores, strict=True)
+        ]
+        fields = {"tables": tables, "label_factors": ["task"], "within": ["task"]}
+        return list(table(run_job(server, "Anova", **fields))["f"])
+
+    assert f_ratios(task=["rating"] * 4) == f_ratios()
+    assert '"task" is also a column' in refused(f_ratios, task=list("xxyy"))
+
+
 def test_z_is_not_taken_twice_after_a_file(server, evaluations, tmp_path):
     def f_ratio(z):
         path = tmp_path / f"{z}.csv"

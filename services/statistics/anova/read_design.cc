@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "common/data/columns.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
 #include "services/statistics/analyses/phrases.h"
@@ -159,6 +160,18 @@ class Reader {
     return absl::OkStatus();
   }
 
+  // A column that does not, such as the "task" of jsPsych's trials, says no more than a label does.
+  bool VariesWithinATable(std::string_view name) const {
+    for (const v1::Input& table : request_.tables()) {
+      for (const v1::Column& column : table.value().table().columns()) {
+        if (!absl::EqualsIgnoreCase(column.name(), name)) continue;
+        const std::vector<std::string> cells = TextsOf(column);
+        if (std::ranges::adjacent_find(cells, std::not_equal_to()) != cells.end()) return true;
+      }
+    }
+    return false;
+  }
+
   absl::Status ReadFactors() {
     for (const std::string& name : averaged_) {
       RETURN_IF_ERROR(Resolve(name, "average_over").status());
@@ -170,9 +183,10 @@ class Reader {
       RETURN_IF_ERROR(AddFactor(name, "within", design_.within));
     }
     for (const std::string& name : label_factors_) {
-      if (Contains(trials_.columns(), name)) {
-        return AtField("label_factors", BadInput("The label factor ", Quoted(name),
-                                                 " is also a column. Give it another name."));
+      if (VariesWithinATable(name)) {
+        return AtField("label_factors",
+                       BadInput("The label factor ", Quoted(name),
+                                " is also a column, with several values. Give it another name."));
       }
       if (design_.Named(name).ok() || Contains(averaged_, name)) continue;
       return AtField("label_factors", BadInput("Does each participant have every level of ",
