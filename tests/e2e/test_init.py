@@ -100,12 +100,30 @@ def test_a_faulty_file_is_left_to_the_check_and_drops_no_participant(lab):
     assert "s0.csv" in message and "seven" in message
 
 
-def test_trials_that_name_images_by_their_paths_find_them(lab):
+@pytest.mark.parametrize("folder", ["stimuli/", "img/"])
+def test_trials_that_name_images_by_their_paths_find_them(lab, folder):
     lab.images("stimuli")
     for person in range(3):
-        rate(lab, f"data/s{person}.csv", "stimuli/", ".png")
+        rate(lab, f"data/s{person}.csv", folder, ".png")
     init(lab, higher_is="similar")
     assert set(means(lab.run())) == {"Pixels"}
+
+
+def test_the_folder_that_trials_name_goes_before_another_with_the_same_names(lab):
+    lab.images("a/houses")
+    lab.images("b/faces")
+    for person in range(3):
+        rate(lab, f"data/s{person}.csv", "faces/", ".png")
+    assert '"a/houses/": These images are not' in init(lab, higher_is="similar")
+
+
+def test_a_text_about_each_image_is_given_to_a_language_model(lab):
+    lab.images()
+    lab.people()
+    lab.table("about.csv", ["id", "paragraph"], [(each, f"This is {each}.") for each in IDS])
+    lab.cli("init")
+    expected = "MiniLM: {model: minilm, stimuli: about.csv, text_column: paragraph}"
+    assert expected in (lab.folder / "study.yaml").read_text()
 
 
 def test_files_of_layers_are_models_and_similarities_wait_for_their_highest(lab):

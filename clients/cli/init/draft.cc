@@ -9,6 +9,7 @@
 #include "clients/cli/init/steps_text.h"
 #include "clients/cli/init/yaml_text.h"
 #include "common/data/table.h"
+#include "common/data/text_columns.h"
 #include "common/errors/wording.h"
 
 namespace likeness::cli {
@@ -50,18 +51,30 @@ struct Models {
   int64_t rdms = 0;  // Beyond one for each model.
 };
 
-void AddNetworks(std::span<const Network> networks, const std::string& options, StepsText& steps,
-                 Models& models) {
+void AddNetworks(std::span<const Network> networks, const std::string& stimuli,
+                 const std::string& options, StepsText& steps, Models& models) {
+  const std::string own = stimuli == models.stimuli ? options : ", stimuli: " + stimuli + options;
   for (const auto& [label, id, distance] : networks) {
     if (steps.IsTaken(id)) continue;
     const std::string rdm = distance.empty() ? "" : absl::StrCat(", distance: ", distance);
-    models.Add(std::string(label),
-               options.empty() && rdm.empty() ? std::string(id)
-                                              : absl::StrCat("{model: ", id, options, rdm, "}"),
-               absl::StrCat("{rdm: {features: {embed: {stimuli: ", models.stimuli, ", model: ", id,
-                            options, "}}", rdm, "}}"));
+    models.Add(
+        std::string(label),
+        own.empty() && rdm.empty() ? std::string(id) : absl::StrCat("{model: ", id, own, rdm, "}"),
+        absl::StrCat("{rdm: {features: {embed: {stimuli: ", stimuli, ", model: ", id, options, "}}",
+                     rdm, "}}"));
   }
-  models.remarks += "`likeness models ls` lists other networks.\n";
+}
+
+// A text about each image, such as a caption or a biography.
+void AddTextNetworks(const Source& list, StepsText& steps, Models& models) {
+  for (const v1::Column& column : list.stimuli().attributes()) {
+    if (!NamesTexts(column.name()) || !HoldsProse(ToVector(column.texts())) ||
+        std::ranges::count(column.texts(), "") > 0)
+      continue;
+    AddNetworks(kForTexts, steps.Input(list), ", text_column: " + YamlWord(column.name()), steps,
+                models);
+    return;
+  }
 }
 
 void AddAttributes(const Source& list, StepsText& steps, Models& models) {
@@ -89,20 +102,24 @@ Models ModelsOf(const Pairing& pairing, StepsText& steps) {
   if (pairing.stimuli != nullptr) {
     models.stimuli = steps.Input(*pairing.stimuli);
     if (pairing.stimuli->kind == Source::kImages) {
-      AddNetworks(kForImages, "", steps, models);
+      AddNetworks(kForImages, models.stimuli, "", steps, models);
     } else {
-      AddNetworks(kForTexts, "", steps, models);
+      AddNetworks(kForTexts, models.stimuli, "", steps, models);
     }
   } else if (pairing.data != nullptr && pairing.order != nullptr && IdsAreWords(*pairing.order)) {
     models.stimuli = steps.Input(*pairing.order);
     models.remarks = "No images or texts were found, so the network reads the ids.\n";
-    AddNetworks(kForTexts, ", text_column: id", steps, models);
+    AddNetworks(kForTexts, models.stimuli, ", text_column: id", steps, models);
   }
+  if (!models.stimuli.empty()) models.remarks += "`likeness models ls` lists other networks.\n";
   if (pairing.order == nullptr && !pairing.models.empty()) {
     models.remarks += "No file has ids, so all must have their stimuli in one order.\n";
   }
   for (const Source* source : pairing.models) {
     if (source->kind == Source::kList) {
+      if (pairing.stimuli != nullptr && pairing.stimuli->kind == Source::kImages) {
+        AddTextNetworks(*source, steps, models);
+      }
       AddAttributes(*source, steps, models);
       continue;
     }

@@ -77,6 +77,9 @@ std::string StepsText::Add(const std::string& name, std::string_view comment,
 }
 
 std::string StepsText::TrialFields(const Source& trials) {
+  constexpr std::string_view kExclusions =
+      "No trial is excluded unless you ask, as with:\nmin_rt: 200ms\nmax_rt: 30s\n"
+      "familiarity: A_TABLE_OF_WHO_KNOWS_WHAT\nunknown_share: 0.3";
   if (std::ranges::count(used_, &trials) == 0) used_.push_back(&trials);
   // As an input, a word with a colon may be taken for FILE:VARIABLE.
   std::string paths = Paths(trials);
@@ -86,7 +89,8 @@ std::string StepsText::TrialFields(const Source& trials) {
   return absl::StrCat(YamlComment(6, trials.remarks), YamlLine(6, "trials", paths),
                       trials.named ? YamlLine(6, "stimuli", Input(*trials.named)) : "",
                       YamlSettings(6, trials.settings),
-                      YamlComment(6, "To use only some trials, add where: COLUMN=VALUE."));
+                      YamlComment(6, "To use only some trials, add where: COLUMN=VALUE."),
+                      trials.command == "ratings" ? YamlComment(6, kExclusions) : "");
 }
 
 std::string StepsText::AddImport(const Source& source, const Source* order) {
