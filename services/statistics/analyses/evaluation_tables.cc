@@ -279,7 +279,9 @@ void AddParticipants(const Evaluated& e, const Columns& attributes, v1::Result& 
     return score;
   };
   if (e.partial()) {
-    AddParametric(table, "the correlation", e.options.two_tails, e.options.alpha, correlation);
+    AddParametric(table,
+                  e.options.fisher_z ? "the correlation itself, not its z" : "the correlation",
+                  e.options.two_tails, e.options.alpha, correlation);
   }
   // A file keeps no descriptions, and anova must know whether the scores are z already.
   table.Texts("measure", "What the score is.", [&](const Row&) { return ScoreName(e); });
