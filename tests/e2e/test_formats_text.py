@@ -36,6 +36,12 @@ RDMS = {
     "numbered rows": (labelled("", NUMBERS), NUMBERS),
     "pandas index": (labelled(",0,1,2,3", "0123"), []),
     "pandas header": ("0,1,2,3\n" + BARE, []),
+    "pandas rows": (labelled(",0,1,2,3", "abcd"), ABCD),
+    "pandas rows with a name": (labelled("item,0,1,2,3", "abcd"), ABCD),
+    "pandas rows with codes": (
+        labelled(",0,1,2,3", ["11", "12", "13", "14"]),
+        ["11", "12", "13", "14"],
+    ),
     "pandas columns": (labelled(",a,b,c,d", "0123"), ABCD),
     "R write.csv": (labelled('"","V1","V2","V3","V4"', [f'"{n}"' for n in NUMBERS]), []),
     "R write.table": (labelled('"a","b","c","d"', [f'"{n}"' for n in ABCD]), ABCD),

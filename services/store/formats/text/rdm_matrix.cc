@@ -51,11 +51,20 @@ absl::StatusOr<bool> HasHeader(const Sheet& sheet, Importing& importing) {
   const auto is_label = [&](const std::string& cell) {
     return !ParseNumber(cell, '.') && !ParseNumber(cell, ',');
   };
+  // pandas numbers the columns of a frame in which only the rows were named.
+  if (sheet.rows() == sheet.width() && rest.size() > 1 && sheet.IsLabel(1, 0) &&
+      CountFrom(rest, 0) && (top[0].empty() || rest.size() > 3)) {
+    return true;
+  }
   if (sheet.rows() != sheet.width() || sheet.rows() < 3 || std::ranges::any_of(top, is_label)) {
     // An upper triangle starts with an empty cell too, but has one below it.
     if (top.size() > 1 && top[0].empty() && sheet.at(1, 0).empty()) return false;
     return HasHeaderOverNumbers(sheet, importing);
   }
+  // Such a frame may have codes for names.
+  if (top[0].empty() && CountFrom(rest, 0) && !IsMissing(sheet.at(1, 0)) &&
+      !IsMissing(sheet.at(1, 1)))
+    return true;
   // All numbers, and square. The first row and column of a symmetric matrix agree just as labels
   // do.
   if (!SameSet(rest, sheet.ColumnTexts(0, 1)) || !AreDistinct(rest)) return false;
