@@ -5,7 +5,11 @@ import json
 import grpc
 import numpy as np
 import pytest
+from PIL import Image
 
+from examples.simulation.files import write_image
+from tests.support.faces import add_mtcnn
+from tests.support.inversion import save_encoder, tiny_encoder
 from tests.support.lab_folder import IDS, SOUND, Lab
 from tests.support.server import JobError, message_class
 from tests.support.stylegan import random_generator
@@ -152,3 +156,28 @@ def test_a_check_gives_no_real_mapper_latent_or_image(server, tmp_path):
     lab.check(FACES)
     assert lab.run("judged")
     assert {row["status"] for row in lab.check()} <= {"read", "note", "computed"}
+
+
+def test_a_check_goes_on_after_an_inversion(server, tmp_path):
+    lab = Lab(server, tmp_path / "lab").filled()
+    add_mtcnn(lab.client)
+    generator = random_generator(**TINY)
+    save_encoder(lab.folder / "e4e.pt", tiny_encoder(generator), generator)
+    lab.cli("models", "add", "e4e.pt", "--architecture", "e4e", "--name", "e4e")
+    for each in IDS:
+        write_image(lab.folder / f"oblong/{each}.png", Image.new("RGB", (40, 30)))
+    study = """steps:
+  w: {faces-invert: {stimuli: oblong, generator: e4e, encoder: e4e}}
+  fitted: {faces-fit: {features: {embed: {stimuli: w.aligned, model: tiny}}, latents: w}}
+  drawn: {faces-synthesise: {latents: w, generator: e4e}}
+  trained: {faces-train: {stimuli: oblong, encoder: e4e, model: tiny}}
+"""
+    rows = lab.check(study)
+    assert {row["line"] for row in rows if row["status"] == "rehearsed"} == {2, 3, 4, 5}
+    assert "No face was looked for" in str(rows)
+    assert_withheld(lab, [job for job in results(lab) if job[1].startswith("faces-")])
+
+    later = study.replace("latents: w}", "latents: w, identity_column: nobody}")
+    assert [line for line, _ in lab.mistakes(later)] == [3]
+    [(line, message)] = lab.mistakes(study.replace("encoder: e4e}", "aligned: true}"))
+    assert line == 2 and "Aligned images are square" in message

@@ -8,6 +8,7 @@
 #include <functional>
 #include <mutex>
 
+#include "common/jobs/rehearsal.h"
 #include "common/models/origin.h"
 #include "common/ops/device.h"
 
@@ -43,6 +44,7 @@ absl::StatusOr<std::shared_ptr<const Encoder>> Encoder::Load(const v1::Model& mo
   if (ProcessDevice().place.is_cpu()) {
     RETURN_IF_ERROR(context.RequireMemory(encoder->weight_bytes(), "Loading it"));
   }
+  if (Rehearsal::Of(context) != nullptr) return encoder;
   *last = {};
   RETURN_IF_ERROR(encoder->Build(*weights, context));
   *last = {fingerprint, encoder};

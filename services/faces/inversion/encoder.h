@@ -14,7 +14,7 @@ namespace likeness::faces {
 
 class Encoder {
  public:
-  // For the process's device. The last one stays loaded.
+  // For the process's device. The last one stays loaded. In a rehearsal it may lack its weights.
   static absl::StatusOr<std::shared_ptr<const Encoder>> Load(const v1::Model& model,
                                                              Context& context);
 

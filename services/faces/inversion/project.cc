@@ -10,6 +10,7 @@
 #include "common/data/table.h"
 #include "common/data/table_builder.h"
 #include "common/errors/wording.h"
+#include "common/jobs/rehearsal.h"
 #include "common/models/families.h"
 #include "common/models/origin.h"
 #include "common/ops/device.h"
@@ -108,9 +109,15 @@ absl::StatusOr<int64_t> ImagesAtOnce(const Projector& projector, Context& contex
                           (context.memory_budget() - shared) / each);
 }
 
-absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWriter<float>& latents,
-                                            Context& context) {
+absl::StatusOr<v1::Array> ProjectAll(const Projector& projector,
+                                     const std::vector<v1::Dimension>& dimensions,
+                                     std::vector<Fit>& fits, Context& context) {
   ASSIGN_OR_RETURN(const int64_t at_once, ImagesAtOnce(projector, context));
+  if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
+    rehearsal->StandIn();
+    fits.resize(projector.targets.count());
+    return StandInArray(dimensions, "inverted", context);
+  }
   RETURN_IF_ERROR(projector.tracing.Prepare(context));
   std::vector<Lane> lanes(at_once);
   for (Lane& lane : lanes) lane.tracer = projector.tracing.NewTracer();
@@ -133,7 +140,7 @@ absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWri
     }));
     return records;
   };
-  std::vector<Fit> fits;
+  ArrayWriter<float> latents(dimensions, context);
   const auto collect = [&](ItemRange, std::string_view bytes) {
     for (; !bytes.empty(); bytes.remove_prefix(size)) {
       RETURN_IF_ERROR(latents.Append(NumbersIn<float>(bytes.substr(0, projector.latent_bytes()))));
@@ -148,7 +155,7 @@ absl::StatusOr<std::vector<Fit>> ProjectAll(const Projector& projector, ArrayWri
                               .compute = compute,
                               .collect = collect},
                              context));
-  return fits;
+  return latents.Finish();
 }
 
 }  // namespace
@@ -174,13 +181,13 @@ absl::StatusOr<v1::Result> ProjectFaces(const v1::ProjectFacesRequest& request, 
   std::vector dimensions = {targets->dimension(), MakeDimension("row", generator->rows()),
                             MakeDimension(kUnitDimension, generator->units())};
   *dimensions[2].mutable_origin() = MakeOrigin(request.generator(), "w+");
-  ArrayWriter<float> latents(dimensions, context);
-  ASSIGN_OR_RETURN(const std::vector<Fit> fits, ProjectAll(projector, latents, context));
 
   v1::Result result;
   v1::Output& output = *result.add_outputs();
   output.set_title("Latents");
-  ASSIGN_OR_RETURN(*output.mutable_data()->mutable_array(), latents.Finish());
+  std::vector<Fit> fits;
+  ASSIGN_OR_RETURN(*output.mutable_data()->mutable_array(),
+                   ProjectAll(projector, dimensions, fits, context));
   Report({request, *encoder ? &(*encoder)->layout() : nullptr, options, projector.compared_side(),
           ToVector(targets->dimension().labels()), fits},
          result);

@@ -11,6 +11,7 @@
 #include "common/errors/wording.h"
 #include "common/images/decode.h"
 #include "common/images/preprocessing.h"
+#include "common/jobs/rehearsal.h"
 
 namespace likeness::faces {
 namespace {
@@ -55,11 +56,16 @@ absl::StatusOr<Targets> Targets::Of(const v1::Input& stimuli, Context& context) 
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(RunSharded({.stage = "Checking images",
-                              .items = targets.count(),
-                              .compute = compute,
-                              .collect = collect},
-                             context));
+  if (const Rehearsal* rehearsal = Rehearsal::Of(context); rehearsal == nullptr) {
+    RETURN_IF_ERROR(RunSharded({.stage = "Checking images",
+                                .items = targets.count(),
+                                .compute = compute,
+                                .collect = collect},
+                               context));
+  } else if (!rehearsal->stands_in()) {  // Photos of any shape stand in for aligned ones.
+    ASSIGN_OR_RETURN(const std::string_view bytes, compute({0, targets.count()}));
+    RETURN_IF_ERROR(collect({0, targets.count()}, bytes));
+  }
   if (oblong.empty()) return targets;
   return BadInput("Aligned images are square, and ", QuotedList(oblong, 20),
                   oblong.size() == 1 ? " is" : " are",

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "common/data/array.h"
 #include "common/data/columns.h"
+#include "common/jobs/rehearsal.h"
 #include "likeness/v1/inversion.pb.h"
 #include "likeness/v1/synthesis.pb.h"
 #include "services/studies/built_in/face_steps.h"
@@ -26,7 +27,8 @@ absl::Status CheckAlignment(const v1::InvertFacesRequest& request) {
                       "has no effect on images that are aligned already.");
 }
 
-absl::StatusOr<v1::Output> Align(const v1::InvertFacesRequest& request, FaceSteps& steps) {
+absl::StatusOr<v1::Output> Align(const v1::InvertFacesRequest& request, FaceSteps& steps,
+                                 Context& context) {
   v1::AlignFacesRequest align;
   align.set_align(v1::ALIGNMENT_FFHQ);
   align.set_face_size(kUsualSide);
@@ -34,7 +36,15 @@ absl::StatusOr<v1::Output> Align(const v1::InvertFacesRequest& request, FaceStep
   *align.mutable_stimuli() = request.stimuli();
   if (request.has_landmarks()) *align.mutable_landmarks() = request.landmarks();
   if (request.has_detector()) *align.mutable_detector() = request.detector();
-  return steps.Run(align, "align");
+  absl::StatusOr<v1::Output> aligned = steps.Run(align, "align");
+  Rehearsal* const rehearsal = Rehearsal::Of(context);
+  if (rehearsal == nullptr || !absl::IsCancelled(aligned.status())) return aligned;
+
+  // An alignment has no stand-in of its own.
+  rehearsal->Omit("No face was looked for in the photos.");
+  v1::Output photos;
+  *photos.mutable_data() = request.stimuli().value();
+  return photos;
 }
 
 // The first latents, each with its error as an attribute.
@@ -94,7 +104,7 @@ absl::StatusOr<v1::Result> InvertFaces(const v1::InvertFacesRequest& request, Co
   if (request.has_encoder()) *project.mutable_encoder() = request.encoder();
   *project.mutable_stimuli() = request.stimuli();
   if (!request.aligned()) {
-    ASSIGN_OR_RETURN(const v1::Output aligned, Align(request, steps));
+    ASSIGN_OR_RETURN(const v1::Output aligned, Align(request, steps, context));
     *project.mutable_stimuli()->mutable_value() = aligned.data();
   }
   ASSIGN_OR_RETURN(const v1::Result projected, RunStep(project, "project", context));

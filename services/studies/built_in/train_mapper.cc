@@ -114,7 +114,7 @@ absl::StatusOr<v1::Result> TrainMapper(const Request& request, Context& context)
                             " was taken for one person. If it is not, set ",
                             Option("identity_column"), " to another attribute, or to none."));
   }
-  RETURN_IF_ERROR(MakePairs(request, std::move(embed), steps, fit, context));
+  RETURN_IF_ERROR(MakePairs(request, std::move(embed), steps, fit));
   if (request.shuffled()) {
     RETURN_IF_ERROR(
         Shuffle(request.seed(), *fit.mutable_latents()->mutable_value()->mutable_array()));

@@ -1,8 +1,6 @@
 #include "services/studies/built_in/training_pairs.h"
 
-#include "common/data/array.h"
 #include "common/errors/option.h"
-#include "common/jobs/rehearsal.h"
 #include "common/models/origin.h"
 #include "likeness/v1/photos.pb.h"
 
@@ -24,7 +22,7 @@ const v1::Input& GeneratorOf(const Request& request) {
   return request.has_generator() ? request.generator() : request.encoder();
 }
 
-absl::StatusOr<v1::Output> Invert(const Request& request, FaceSteps& steps, Context& context) {
+absl::StatusOr<v1::Output> Invert(const Request& request, FaceSteps& steps) {
   v1::InvertFacesRequest invert;
   *invert.mutable_stimuli() = request.stimuli();
   *invert.mutable_generator() = GeneratorOf(request);
@@ -36,19 +34,7 @@ absl::StatusOr<v1::Output> Invert(const Request& request, FaceSteps& steps, Cont
     invert.set_several_faces(request.several_faces());
   }
   invert.set_reconstructions(0);
-  absl::StatusOr<v1::Output> inverted = steps.Run(invert, "invert");
-  Rehearsal* const rehearsal = Rehearsal::Of(context);
-  if (rehearsal == nullptr || !absl::IsCancelled(inverted.status())) return inverted;
-
-  // An inversion has no stand-in of its own.
-  rehearsal->Omit("No face was looked for in the photos, and none was inverted.");
-  const v1::StimulusSet& photos = request.stimuli().value().stimulus_set();
-  v1::Dimension faces = MakeDimension(kStimulusDimension, photos.ids_size());
-  *faces.mutable_labels() = photos.ids();
-  ASSIGN_OR_RETURN(const v1::Input latents, steps.SampleAs(GeneratorOf(request), faces, 0));
-  v1::Output stand_in;
-  *stand_in.mutable_data() = latents.value();
-  return stand_in;
+  return steps.Run(invert, "invert");
 }
 
 bool MayBeZ(const v1::Array& latents) {
@@ -101,7 +87,7 @@ absl::Status CheckSourcesOfPairs(const Request& request) {
 }
 
 absl::Status MakePairs(const Request& request, v1::EmbedRequest embed, FaceSteps& steps,
-                       v1::FitMapperRequest& fit, Context& context) {
+                       v1::FitMapperRequest& fit) {
   int side = 0;
   if (!request.has_features()) {
     ASSIGN_OR_RETURN(side, steps.SideFor(embed));
@@ -117,12 +103,10 @@ absl::Status MakePairs(const Request& request, v1::EmbedRequest embed, FaceSteps
   } else {
     const int samples = request.has_samples() ? request.samples() : kUsualSamples;
     ASSIGN_OR_RETURN(const v1::Output latents,
-                     Inverts(request) ? Invert(request, steps, context)
+                     Inverts(request) ? Invert(request, steps)
                                       : steps.Sample(request.generator(), samples, request.seed()));
     *fit.mutable_latents() = InputFrom(latents, "latents");
-    if (request.shuffled() || latents.digest().empty()) {
-      *fit.mutable_latents()->mutable_value() = latents.data();
-    }
+    if (request.shuffled()) *fit.mutable_latents()->mutable_value() = latents.data();
   }
   if (Skips(request)) fit.set_common_stimuli(true);
   if (request.has_features()) {

@@ -12,6 +12,6 @@ absl::Status CheckSourcesOfPairs(const v1::TrainMapperRequest& request);
 
 // Fills in the features and the latents of `fit`. With `shuffled`, the latents have their value.
 absl::Status MakePairs(const v1::TrainMapperRequest& request, v1::EmbedRequest embed,
-                       FaceSteps& steps, v1::FitMapperRequest& fit, Context& context);
+                       FaceSteps& steps, v1::FitMapperRequest& fit);
 
 }  // namespace likeness::studies
