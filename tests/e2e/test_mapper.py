@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 
+from tests.e2e.tiny_models import safetensors_bytes
 from tests.support.designs import refused
 from tests.support.jobs import digests, under_way, until_idle
 from tests.support.mappers import (
@@ -23,6 +24,7 @@ from tests.support.mappers import (
     stored,
 )
 from tests.support.server import JobError, Server
+from tests.support.training import weights_of
 
 FEATURES, LATENTS = simulate(np.random.default_rng(0), 240)
 PEOPLE = [f"person{face // 3}" for face in range(240)]
@@ -173,6 +175,34 @@ def test_pairs_that_cannot_be_fitted_are_refused(server):
     with pytest.raises(JobError, match="of memory") as caught:
         fit(server, FEATURES, np.tile(LATENTS, (1, 32, 1)), hidden_units=4096, couplings=64)
     assert caught.value.code.name == "RESOURCE_EXHAUSTED"
+
+
+@pytest.mark.parametrize("part", ["training_ids", "held_out_ids"])
+@pytest.mark.parametrize("value", [-999, 3e38])
+def test_a_wild_latent_is_refused_by_name(server, fitted, part, value):
+    """It would drag the mean away, against which the explained variance is measured."""
+    face = record_of(server, fitted)[part][0]
+    latents = LATENTS.copy()
+    latents[names(240).index(face), 0, 0] = value
+    features = put(server, FEATURES, NETWORK, person=PEOPLE)
+    message = refused(fit, server, features, latents, identity_column="person", **BRIEF)
+    assert "1 latent over 30 times" in message
+    assert f'"{face}"' in message
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("penalties", 26), ("penalties", -1), ("jitter", 0), ("square.couplings.0.hidden", -1)],
+)
+def test_a_checkpoint_with_impossible_numbers_is_refused(server, name, value):
+    half = output(fit(server, FEATURES, LATENTS, until_step=20, **BRIEF), "checkpoint")
+    file = half.data.model.files[-1]
+    state = {key: each.numpy() for key, each in weights_of(server, half, file.path).items()}
+    state[name].flat[0] = value
+    del file.chunks[:]
+    file.chunks.extend(server.upload(safetensors_bytes(state)))
+    message = refused(fit, server, FEATURES, LATENTS, resume={"value": half.data}, **BRIEF)
+    assert "optimizer.safetensors is not as Likeness wrote it" in message
 
 
 def test_checkpoint_goes_on_only_with_its_own_pairs_and_options(server):

@@ -67,15 +67,18 @@ def test_p_is_uniform_on_shuffled_pairs_though_the_held_out_faces_choose_the_wei
 
 
 def test_p_matches_an_enumeration_of_the_pairings(server):
-    people = np.repeat(range(70), 3)
-    features, latents = photos_of(np.random.default_rng(11), people, 12, (2, 5), known=0.3)
+    """Identities have 2 to 5 photos, and the test takes equally many of each."""
+    people = np.repeat(range(70), 2 + np.arange(70) % 4)
+    features, latents = photos_of(np.random.default_rng(10), people, 12, (2, 5), known=0.1)
     given = put(server, features, NETWORK, person=[str(each) for each in people])
     options = BRIEF | {"identity_column": "person", "keep_last": True}
     fitted, ridge = (fit(server, given, latents, **options | {"steps": n}) for n in (40, 0))
-    held = np.isin(names(210), record_of(server, fitted)["held_out_ids"])
+    held = np.isin(names(len(people)), record_of(server, fitted)["held_out_ids"])
+    _, starts, sizes = np.unique(people[held], return_index=True, return_counts=True)
+    assert 1 < sizes.min() < sizes.max()
 
     def units(values):
-        means = values.reshape(7, 3, -1).mean(1, float)
+        means = values[starts[:, None] + range(sizes.min())].mean(1, float).reshape(7, -1)
         means -= means.mean(0)
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
@@ -84,6 +87,16 @@ def test_p_matches_an_enumeration_of_the_pairings(server):
     sums = cosines[range(7), np.array(list(itertools.permutations(range(7))))].sum(1)
     assert 0.001 < p_of(fitted) < 0.9
     assert p_of(fitted) == pytest.approx((sums >= sums[0]).mean(), rel=5e-3)
+
+
+def test_p_does_not_depend_on_when_the_held_out_faces_end_the_training(server):
+    rng = np.random.default_rng(3)
+    features, latents = simulate(rng, 200)[0], rng.exponential(size=(200, 6, 4)).astype(np.float32)
+    options = BRIEF | {"check_every": 4, "decay_step": 8, "stale_checks": 3, "learning_rate": 0.03}
+    ended = fit(server, features, latents, **options | {"steps": 400})
+    fixed = fit(server, features, latents, **options | {"steps": 20, "keep_last": True})
+    assert 20 < record_of(server, ended)["step"] < 400
+    assert p_of(ended) == p_of(fixed)
 
 
 def test_a_prediction_that_no_line_holds_is_found(server):

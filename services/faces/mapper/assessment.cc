@@ -57,27 +57,27 @@ absl::StatusOr<at::Tensor> CentralLatents(const Mapper& mapper, const Conditions
       conditions, context);
 }
 
-// The held-out faces chose the mapper's weights, and with many flows that alone would pass for a
-// prediction. So the test takes the ridge regression and the last weights, which they did not
-// choose.
+// The held-out faces chose the mapper's weights and when its training ended, and with many flows
+// that alone would pass for a prediction. So the test takes the ridge regression, and weights on
+// which they had no bearing.
 absl::StatusOr<double> TestFeatures(const Pairs& pairs, const WhitenedPairs& whitened,
                                     const Checkpoint& checkpoint, Context& context) {
   const std::span<const int> groups = std::span(pairs.groups).subspan(pairs.training);
   const int64_t faces =
       std::ranges::lower_bound(groups, groups.front() + kMostTestedGroups) - groups.begin();
   const Conditions conditions = whitened.conditions.Faces(pairs.training, faces);
-  Mapper last = checkpoint.mapper;
-  last.weights = checkpoint.state.weights;
-  ASSIGN_OR_RETURN(const at::Tensor by_flows, CentralLatents(last, conditions, context));
+  Mapper tested = checkpoint.mapper;
+  if (!KeepsLast(tested.record.options())) tested.weights = checkpoint.unchosen;
+  ASSIGN_OR_RETURN(const at::Tensor by_flows, CentralLatents(tested, conditions, context));
   const at::Tensor by_ridge = by_flows.new_zeros(by_flows.sizes());
   RETURN_IF_ERROR(ForEachBlock(by_ridge.size(1), 1, context, [&](int64_t flow, int64_t) {
     const at::Tensor row = by_ridge.select(1, flow);
-    row.copy_(last.gaussians.Colour(flow, row, conditions.scores));
+    row.copy_(tested.gaussians.Colour(flow, row, conditions.scores));
     return absl::OkStatus();
   }));
   const at::Tensor predictions[] = {by_ridge.flatten(1), by_flows.flatten(1)};
   return CorrespondenceP(predictions, pairs.latents.narrow(0, pairs.training, faces).flatten(1),
-                         groups.first(faces), last.record.options().seed(), context);
+                         groups.first(faces), tested.record.options().seed(), context);
 }
 
 }  // namespace

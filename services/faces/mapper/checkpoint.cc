@@ -8,6 +8,7 @@
 #include "google/protobuf/text_format.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "services/faces/mapper/origins.h"
+#include "services/faces/mapper/ridge.h"
 
 namespace likeness::faces {
 namespace {
@@ -26,7 +27,9 @@ TensorSlots SlotsOf(Checkpoint& checkpoint) {
       {"gains", {&checkpoint.gains, {record.checked_steps_size(), 2, shape.flows}}}};
   AddFlowSlots("mean.", shape, checkpoint.state.mean, slots);
   AddFlowSlots("square.", shape, checkpoint.state.square, slots);
-  if (!KeepsLast(record.options())) AddFlowSlots("last.", shape, checkpoint.state.weights, slots);
+  if (KeepsLast(record.options())) return slots;
+  AddFlowSlots("last.", shape, checkpoint.state.weights, slots);
+  AddFlowSlots("unchosen.", shape, checkpoint.unchosen, slots);
   return slots;
 }
 
@@ -78,7 +81,7 @@ absl::Status RequireMemory(const Pairs& pairs, const v1::MapperRecord& record, C
   double bytes = 4 * (of_features + of_latents + of_folds);
   if (record.has_options()) {
     const FlowShape shape = ShapeOf(record);
-    bytes += (KeepsLast(record.options()) ? 3 : 4) * shape.Bytes() +
+    bytes += (KeepsLast(record.options()) ? 3 : 5) * shape.Bytes() +
              TrainingBytes(shape, RecipeOf(record.options()), context.threads());
   }
   return context.RequireMemory(bytes, "Fitting this mapper");
@@ -113,6 +116,7 @@ absl::StatusOr<Checkpoint> Begin(const v1::FitMapperRequest& request, const Pair
     state.mean.push_back(matrix.new_zeros(matrix.sizes()));
     state.square.push_back(matrix.new_zeros(matrix.sizes()));
     checkpoint.mapper.weights.push_back(KeepsLast(request) ? matrix : matrix.clone());
+    if (!KeepsLast(request)) checkpoint.unchosen.push_back(matrix.clone());
   }
   return checkpoint;
 }
@@ -164,6 +168,12 @@ absl::StatusOr<Checkpoint> Resume(const v1::FitMapperRequest& request, const Pai
   Checkpoint checkpoint;
   ASSIGN_OR_RETURN(checkpoint.mapper, LoadMapper(model, record, context));
   RETURN_IF_ERROR(ReadSlots(model, kTrainingStateFile, SlotsOf(checkpoint), context));
+  if (!Ridge::ArePenalties(checkpoint.penalties) || checkpoint.jitter.item<float>() <= 0 ||
+      std::ranges::any_of(checkpoint.state.square,
+                          [](const at::Tensor& each) { return each.min().item<float>() < 0; })) {
+    return BadInput("Model ", Quoted(model.label()), ": Its ", kTrainingStateFile,
+                    " is not as Likeness wrote it. Export the checkpoint again.");
+  }
   if (KeepsLast(record.options())) checkpoint.state.weights = checkpoint.mapper.weights;
   return checkpoint;
 }

@@ -18,6 +18,9 @@ Recipe RecipeOf(const v1::FitMapperRequest& options);
 struct Checkpoint {
   Mapper mapper;  // If it keeps the last weights, it shares the state's.
   FlowState state;
+  // Unless it keeps the last weights: those of the latest check that training reaches whatever the
+  // held-out faces are.
+  FlowWeights unchosen;
   at::Tensor penalties;  // These two are as in GaussianFit.
   at::Tensor jitter;
   at::Tensor gains;  // [checked step, CheckedFaces, flow]: the means of Flowed::gain.

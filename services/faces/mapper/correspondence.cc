@@ -1,5 +1,6 @@
 #include "services/faces/mapper/correspondence.h"
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/tensor.h>
 
 #include <algorithm>
@@ -16,12 +17,20 @@ constexpr int kPermutations = 9999;
 constexpr int kMostEnumerated = 7;  // 7! is 5,040.
 constexpr double kTie = 1e-6;
 
-// [group, value]. With rows of one length, a group's size hardly shows, so groups are exchangeable.
-at::Tensor UnitAverages(const at::Tensor& values, const at::Tensor& group_of_face) {
-  const at::Tensor sizes = group_of_face.bincount().unsqueeze(1);
-  const at::Tensor averages = values.new_zeros({sizes.size(0), values.size(1)}, at::kDouble)
-                                  .index_add_(0, group_of_face, values.to(at::kDouble))
-                                  .div_(sizes);
+// [group, face]: the first faces of each group, as many as the smallest has. An average of more
+// faces is less noisy, in its prediction too, so groups of unequal size are not exchangeable.
+at::Tensor EquallyManyFaces(std::span<const int> groups) {
+  const at::Tensor sizes =
+      at::tensor(at::ArrayRef<int>(groups.data(), groups.size())).sub(groups.front()).bincount();
+  return sizes.cumsum(0).sub(sizes).unsqueeze(1).add(at::arange(sizes.min().item<int64_t>()));
+}
+
+// [group, value], with rows of length 1.
+at::Tensor UnitAverages(const at::Tensor& values, const at::Tensor& faces) {
+  const at::Tensor averages = values.new_zeros({faces.size(0), values.size(1)}, at::kDouble);
+  for (const at::Tensor& one_of_each : faces.unbind(1)) {
+    averages.add_(values.index_select(0, one_of_each));
+  }
   averages.sub_(averages.mean(0));
   return averages.div_(averages.norm(2, {1}, /*keepdim=*/true).clamp_min(1e-300)).to(at::kFloat);
 }
@@ -31,11 +40,10 @@ at::Tensor UnitAverages(const at::Tensor& values, const at::Tensor& group_of_fac
 absl::StatusOr<double> CorrespondenceP(std::span<const at::Tensor> predictions,
                                        const at::Tensor& latents, std::span<const int> groups,
                                        int64_t seed, Context& context) {
-  const at::Tensor group_of_face =
-      at::tensor(at::ArrayRef<int>(groups.data(), groups.size())).to(at::kLong).sub(groups.front());
-  const at::Tensor truth = UnitAverages(latents, group_of_face);
+  const at::Tensor faces = EquallyManyFaces(groups);
+  const at::Tensor truth = UnitAverages(latents, faces);
   const at::Tensor predicted = truth.new_zeros(truth.sizes());
-  for (const at::Tensor& each : predictions) predicted.add_(UnitAverages(each, group_of_face));
+  for (const at::Tensor& each : predictions) predicted.add_(UnitAverages(each, faces));
   ASSIGN_OR_RETURN(const at::Tensor cosines, SharedProduct(predicted, truth.t(), context));
 
   std::vector<int> partners(truth.size(0));

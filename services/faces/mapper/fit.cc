@@ -31,6 +31,14 @@ absl::Status CheckNotDiverged(const at::Tensor& gains, const Checkpoint& checkpo
                           FormatNumber(record.options().learning_rate()), "."));
 }
 
+// Whether the held-out likelihood ends the training at this check, if the last flow to improve did
+// so at `best`.
+bool IsStale(int64_t check, int64_t best, const v1::FitMapperRequest& options) {
+  // Much of the gain comes only when the rate has fallen.
+  const int64_t latest = std::max<int64_t>(best, options.decay_step() / options.check_every());
+  return options.stale_checks() > 0 && check - latest >= options.stale_checks();
+}
+
 // Adds the gains at this step to the checkpoint, and keeps the weights of each flow that is at its
 // best.
 void RecordCheck(const at::Tensor& gains, Checkpoint& checkpoint) {
@@ -38,6 +46,11 @@ void RecordCheck(const at::Tensor& gains, Checkpoint& checkpoint) {
   mapper.record.add_checked_steps(mapper.record.step());
   checkpoint.gains = at::cat({checkpoint.gains, gains.unsqueeze(0)});
   if (KeepsLast(mapper.record.options())) return;
+  if (!IsStale(checkpoint.gains.size(0) - 2, /*best=*/0, mapper.record.options())) {
+    for (size_t matrix = 0; matrix < mapper.weights.size(); ++matrix) {
+      checkpoint.unchosen[matrix].copy_(checkpoint.state.weights[matrix]);
+    }
+  }
   const at::Tensor best = BestChecks(checkpoint);
   for (int64_t flow = 0; flow < best.size(0); ++flow) {
     if (best[flow].item<int64_t>() + 1 < checkpoint.gains.size(0)) continue;
@@ -50,11 +63,8 @@ void RecordCheck(const at::Tensor& gains, Checkpoint& checkpoint) {
 bool IsFinished(const Checkpoint& checkpoint) {
   const v1::FitMapperRequest& options = checkpoint.mapper.record.options();
   if (checkpoint.mapper.record.step() == options.steps()) return true;
-  if (KeepsLast(options) || options.stale_checks() == 0) return false;
-  // Much of the gain comes only when the rate has fallen.
-  const int64_t latest = std::max<int64_t>(BestChecks(checkpoint).max().item<int64_t>(),
-                                           options.decay_step() / options.check_every());
-  return checkpoint.gains.size(0) - 1 - latest >= options.stale_checks();
+  return !KeepsLast(options) && IsStale(checkpoint.gains.size(0) - 1,
+                                        BestChecks(checkpoint).max().item<int64_t>(), options);
 }
 
 absl::Status Train(const WhitenedPairs& pairs, int64_t until_step, Checkpoint& checkpoint,

@@ -139,8 +139,8 @@ std::string Methods(const FinishedFit& fit) {
                           ", which were held out"),
        !fit.assessment
            ? ""
-           : "The held-out latents' cosines with those that the ridge regression and the last "
-             "weights predict were tested by permuting their pairing"});
+           : "The held-out latents' cosines with those that the ridge regression and the flows "
+             "predict, at a step fixed in advance, were tested by permuting their pairing"});
 }
 
 std::vector<std::string> Notes(const FinishedFit& fit) {

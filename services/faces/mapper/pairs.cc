@@ -8,9 +8,12 @@
 #include "absl/strings/match.h"
 #include "common/compute/random.h"
 #include "common/data/digest.h"
+#include "common/data/label_at.h"
 #include "common/data/natural_order.h"
 #include "common/errors/option.h"
 #include "common/errors/phrases.h"
+#include "common/errors/wording.h"
+#include "services/faces/mapper/algebra.h"
 #include "services/faces/mapper/inputs.h"
 #include "services/faces/mapper/origins.h"
 
@@ -20,6 +23,8 @@ namespace {
 constexpr int64_t kLeastTrainingFaces = 4;
 // With fewer, the held-out likelihood has no standard error.
 constexpr int64_t kLeastHeldOutGroups = 2;
+constexpr int64_t kFacesForCentre = 100;
+constexpr int kMostDistance = 30;
 
 // From the features, unless only the latents have the attribute.
 absl::StatusOr<std::vector<std::string>> IdentitiesOf(const v1::FitMapperRequest& request,
@@ -47,6 +52,36 @@ std::vector<std::vector<int>> Groups(int faces, std::span<const std::string> ide
     groups[group].push_back(face);
   }
   return groups;
+}
+
+// One wild latent, such as a code for a missing value, would drag the mean away. All the figures
+// are relative to that, so it would flatter the mapper.
+absl::Status RefuseOutliers(const v1::Input& input, const at::Tensor& latents,
+                            std::span<const int> places, Context& context) {
+  const int64_t faces = latents.size(0);
+  const at::Tensor centre =
+      std::get<0>(latents.slice(0, 0, faces, 1 + faces / kFacesForCentre).median(0))
+          .to(at::kDouble);
+  const at::Tensor distances = centre.new_empty({faces});
+  RETURN_IF_ERROR(ForEachBlock(faces, 16, context, [&](int64_t first, int64_t count) {
+    distances.narrow(0, first, count).copy_(latents.narrow(0, first, count).sub(centre).norm(2, 1));
+    return absl::OkStatus();
+  }));
+  const double usual = std::get<0>(distances.kthvalue(faces * 9 / 10)).item<double>();
+  if (usual == 0) return absl::OkStatus();
+  std::vector<std::string> outliers;
+  for (int64_t face = 0; face < faces; ++face) {
+    if (distances.const_data_ptr<double>()[face] <= kMostDistance * usual) continue;
+    outliers.push_back(LabelAt(StimuliIn(input), places[face]));
+  }
+  if (outliers.empty()) return absl::OkStatus();
+  std::ranges::sort(outliers, NaturalLess);
+  return AtField("latents", BadInput(Quoted(input.label()), " has ",
+                                     Counted(outliers.size(), "latent"), " over ", kMostDistance,
+                                     " times as far from the middle as nine in ten are: ",
+                                     QuotedList(outliers),
+                                     ". Look for a failed inversion or a code for a "
+                                     "missing value, and leave such faces out."));
 }
 
 void AddDistinct(std::span<const std::string> texts, int64_t begin, int64_t end,
@@ -97,6 +132,7 @@ absl::StatusOr<Pairs> ReadPairs(const v1::FitMapperRequest& request, Context& co
   ASSIGN_OR_RETURN(pairs.features, ReadStimuli(request.features(), feature_places, context));
   ASSIGN_OR_RETURN(const at::Tensor latents,
                    ReadStimuli(request.latents(), latent_places, context));
+  RETURN_IF_ERROR(RefuseOutliers(request.latents(), latents, latent_places, context));
   pairs.latents = latents.view({-1, flows, units});
   return pairs;
 }

@@ -53,6 +53,10 @@ absl::StatusOr<Ridge> Ridge::Of(const at::Tensor& scores, std::span<const int> g
   return ridge;
 }
 
+bool Ridge::ArePenalties(const at::Tensor& places) {
+  return places.clamp(0, kFinitePenalties).equal(places);
+}
+
 absl::StatusOr<Ridge::Fold> Ridge::FoldOf(int64_t first, int64_t end, Context& context) const {
   const at::Tensor others =
       at::cat({scores_.slice(0, 0, first), scores_.slice(0, end)}).to(at::kDouble);

@@ -20,6 +20,9 @@ class Ridge {
   static absl::StatusOr<Ridge> Of(const at::Tensor& scores, std::span<const int> groups,
                                   Context& context);
 
+  // Whether all these numbers lie on the scale.
+  static bool ArePenalties(const at::Tensor& places);
+
   // [component, column], from the targets' products with the scores.
   at::Tensor Slopes(const at::Tensor& products, const at::Tensor& penalties) const;
 
