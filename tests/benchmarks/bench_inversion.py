@@ -1,8 +1,9 @@
 """Inversion beside the same networks in PyTorch, and FFHQ's alignment beside Pillow and SciPy.
 
-Likeness always draws a latent, to tell its error. In the row of the encoder alone it does so with a
-very narrow generator, and PyTorch draws nothing. PyTorch runs each network in the fastest of its
-eager forms.
+Likeness always draws a latent, to tell its error. Where PyTorch draws nothing, Likeness has a very
+narrow generator, which still takes a quarter of its time. So one row has the whole job, and the
+next takes off the time of the same job without an encoder. PyTorch runs each network in the fastest
+of its eager forms.
 """
 
 import copy
@@ -49,6 +50,9 @@ def encoding(server, rng, rounds, encoder, decoder, paint, count):
         result = server.run("ProjectFaces", stimuli=drawn[0], generator=model, encoder=model)
         return server.read_array(result.outputs[0]), errors_of(result)["error_after"]
 
+    def bare(drawn):
+        server.run("ProjectFaces", stimuli=drawn[0], generator=model, steps=0)
+
     @torch.inference_mode()
     def eager(drawn):
         images = e4e.as_input(drawn[1])
@@ -61,16 +65,23 @@ def encoding(server, rng, rounds, encoder, decoder, paint, count):
     def draw(count=count):
         return stored_photos(server, rng, [(256, 256)] * count)
 
-    def check(ours, eager):
+    def check(ours, eager, bare=None):
         np.testing.assert_allclose(ours[0], eager[0], atol=1e-3)
         if paint:
             np.testing.assert_allclose(ours[1], eager[1], atol=0.01)
 
-    for side in (ours, eager):
+    def row(work, ours, target):
+        return Row(f"{work}, {count} images", ours, "PyTorch eager", seconds["eager"], target)
+
+    sides = {"ours": ours, "eager": eager} | ({} if paint else {"bare": bare})
+    for side in sides.values():
         side(draw(1))
-    seconds = race(rounds, draw, check, ours=ours, eager=eager)
-    work = f"e4e encoder{', and each error at 1024 px' if paint else ' alone'}, {count} images"
-    return Row(work, seconds["ours"], "PyTorch eager", seconds["eager"], 2)
+    seconds = race(rounds, draw, check, **sides)
+    if paint:
+        yield row("e4e encoder, and each error at 1024 px", seconds["ours"], 2)
+    else:
+        yield row("e4e encoder, and a narrow drawing that the peer skips", seconds["ours"], None)
+        yield row("e4e encoder, less a job without it", seconds["ours"] - seconds["bare"], 2)
 
 
 def refining(server, rng, rounds, network, paint, count=2, steps=2):
@@ -133,7 +144,7 @@ def inversion(server, rng, rounds):
     forms = encoder, copy.deepcopy(encoder).to(memory_format=torch.channels_last)
     encoder = fastest(forms, torch.rand(2, 3, e4e.SIDE, e4e.SIDE))
     paint = fastest(eager_forms(generator).values(), random_w_plus(generator, 1))
-    yield encoding(server, rng, rounds, encoder, narrow, None, count=12)
-    yield encoding(server, rng, rounds, encoder, generator, paint, count=4)
+    yield from encoding(server, rng, rounds, encoder, narrow, None, count=12)
+    yield from encoding(server, rng, rounds, encoder, generator, paint, count=4)
     yield refining(server, rng, rounds, generator, paint)
     yield aligning(server, rng, rounds)
