@@ -17,8 +17,6 @@ FROM debian:12-slim AS runtime
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/likeness likeness && \
     install --directory --owner likeness --group likeness --mode 700 /var/lib/likeness
 ENV PATH=/opt/likeness/bin:/usr/sbin:/usr/bin:/sbin:/bin \
-    OPENSSL_CONF=/opt/likeness/etc/ssl/openssl.cnf \
-    SSL_CERT_FILE=/opt/likeness/etc/ssl/cacert.pem \
     LIKENESS_HOME=/var/lib/likeness/store \
     HF_HOME=/var/lib/likeness/huggingface
 USER 10001:10001

@@ -55,5 +55,5 @@ function(likeness_install_bundled programs)
 
   # The libraries' own defaults name the environment. See common/system/installation.h.
   file(INSTALL ${environment}/ssl/openssl.cnf ${environment}/ssl/cacert.pem
-       DESTINATION ${prefix}/etc/ssl)
+       DESTINATION ${prefix}/lib/likeness)
 endfunction()

@@ -58,7 +58,7 @@ def from_git(prefix):
     subprocess.run([*ISOLATED, script, clone, ROOT, first], check=True)
     shutil.rmtree(clone)
     first.rename(prefix)
-    return prefix / "etc/ssl/cacert.pem"
+    return prefix / "lib/likeness/cacert.pem"
 
 
 @pytest.fixture

@@ -49,10 +49,7 @@ class Site:
     def prepare(self, part, command):
         """The command and environment that run `command` as this part."""
         environment = {name: self.translate(part, text) for name, text in part.environment.items()}
-        # This machine has the programs elsewhere, and their libraries know their own settings.
-        for name in ("OPENSSL_CONF", "SSL_CERT_FILE"):
-            environment.pop(name, None)
-        environment["PATH"] = os.environ["PATH"]
+        environment["PATH"] = os.environ["PATH"]  # This machine has the programs elsewhere.
         return [self.translate(part, word) for word in command], environment
 
     def start(self, name):
