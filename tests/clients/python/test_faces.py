@@ -58,6 +58,13 @@ def test_saving_writes_the_files_of_out(lk, server, images, command, options, ou
     assert files_in("ours") == files_in("theirs") != {}
 
 
+def test_generated_faces_never_replace_their_photos(lk, images):
+    before = files_in("images")
+    with pytest.raises(likeness.BadInputError, match="another folder"):
+        lk.faces_generate("images", mapper="mapper").save("./images")
+    assert files_in("images") == before
+
+
 def test_latents_in_any_form_draw_the_same_faces(lk, images):
     latents = lk.faces_project("tiny", images, steps=1)
     array = latents.array

@@ -98,6 +98,8 @@ class Connection:
         self._lock = threading.Lock()
         self._channel: Channel | None = None
         self._was_reached = not destination.address
+        # Images that are made from photos have their names, and must not take their places.
+        self.photos_read: set[str] = set()
 
     def progress(self) -> Progress:
         return Progress(self._shows_progress)

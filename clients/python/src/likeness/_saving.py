@@ -51,6 +51,8 @@ class _Download:
         if target not in self._staged:
             if target.is_dir():
                 raise BadInputError(f"{target} is a folder. Give a file's name.")
+            if target.exists() and str(target.resolve()) in self._connection.photos_read:
+                raise BadInputError(f"{target} is a stimulus that was read. Give another folder.")
             target.parent.mkdir(parents=True, exist_ok=True)
             self._staged[target] = target.with_name(f".likeness-{uuid.uuid4().hex}.part")
         return self._staged[target]

@@ -147,6 +147,8 @@ class Uploads:
 
     def send(self, connection: Connection) -> None:
         pieces = [piece for _, own in self._manifests for piece in own]
+        files = (piece.source for piece in pieces if isinstance(piece.source, Path))
+        connection.photos_read.update(str(it.resolve()) for it in files if it.suffix == ".png")
         if pieces:
             transfer = _Transfer(connection, pieces)
             connection.retry(transfer.run, transfer.done)
