@@ -214,7 +214,7 @@ def test_model_keeps_a_preprocessing_that_is_nested_in_its_processor(server, pho
         server.run("Embed", stimuli=images(server, photos[0]), model=model, layers=["cls"])
         for model in ({"digest": outputs[""].digest}, model_input(server, vit))
     ]
-    assert digests(frozen[0]) == digests(frozen[1])
+    assert np.array_equal(*(server.read_array(result.outputs[0]) for result in frozen))
 
 
 def test_study_embeds_with_the_model_that_it_trains(server, photos, vit, tmp_path):

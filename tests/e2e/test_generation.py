@@ -200,6 +200,11 @@ def test_options_that_do_not_go_together_are_refused(studio, flags, words):
     assert words in studio.refusal("faces", "generate", *flags.split())
 
 
+def test_a_mistyped_generator_is_told_the_stored_name(studio):
+    refusal = studio.refusal("faces", "generate", "--generator", "paintre", "--samples", 1)
+    assert 'Did you mean "painter"?' in refusal
+
+
 @pytest.fixture
 def lab(server, tmp_path):
     lab = Studio(server, tmp_path / "lab")

@@ -52,6 +52,16 @@ absl::Status ResolveFingerprint(Catalog& catalog, std::string_view fingerprint, 
   return absl::NotFoundError("No stored model has the fingerprint " + Quoted(fingerprint) + ".");
 }
 
+absl::Status NoSuchModel(Catalog& catalog, std::string_view name) {
+  ASSIGN_OR_RETURN(const v1::ListItemsResponse page, catalog.List({}, "models"));
+  std::vector<std::string> stored;
+  for (const v1::Item& item : page.items()) {
+    ASSIGN_OR_RETURN(const ItemName own, ParseItemName(catalog.project(), item.name()));
+    stored.push_back(own.name);
+  }
+  return PublishedModelId(name, std::move(stored)).status();
+}
+
 // Leaves the input with a stored name, a digest or a value, or returns false and leaves the id to
 // pull.
 absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse use) {
@@ -75,7 +85,7 @@ absl::StatusOr<bool> ResolveModel(Catalog& catalog, v1::Input& input, WeightsUse
     model.set_architecture(name);
     return true;
   }
-  RETURN_IF_ERROR(id.status());
+  if (!id.ok()) return NoSuchModel(catalog, name);
   input.set_name(*id);
   if (stored(*id)) return true;
   const std::optional<v1::Model> built_in =

@@ -123,15 +123,18 @@ std::string LicenceOf(const std::string& id, const HubCache& cache, const std::s
 
 }  // namespace
 
-absl::StatusOr<std::string> PublishedModelId(std::string_view name) {
+absl::StatusOr<std::string> PublishedModelId(std::string_view name,
+                                             std::vector<std::string> stored) {
   if (const Alias* alias = FindAlias(name)) return std::string(alias->id());
   if (IsHubId(name)) return std::string(name);
   std::vector<std::string> aliases;
   for (const Alias& alias : Aliases()) aliases.emplace_back(alias.name);
-  return absl::NotFoundError(absl::StrCat(
-      "No model is called ", Quoted(name), ".", DidYouMean(name, aliases), " The aliases are ",
-      QuotedList(aliases, aliases.size()),
-      "; a Hugging Face id (OWNER/NAME), a model's folder or a stored model also serves."));
+  stored.insert(stored.end(), aliases.begin(), aliases.end());
+  return absl::NotFoundError(absl::StrCat("No model is called ", Quoted(name), ".",
+                                          DidYouMean(name, stored), " The aliases are ",
+                                          QuotedList(aliases, aliases.size()),
+                                          "; a Hugging Face id (OWNER/NAME), a model's folder or a "
+                                          "stored model (see `likeness models ls`) also serves."));
 }
 
 std::optional<v1::Model> BuiltInModel(std::string_view id, bool with_weights) {

@@ -12,8 +12,10 @@
 namespace likeness::store {
 
 // The id that an alias stands for, or `name` itself if it has the form of a Hugging Face id.
-// Anything else is NOT_FOUND, with a message that lists the aliases.
-absl::StatusOr<std::string> PublishedModelId(std::string_view name);
+// Anything else is NOT_FOUND, with a message that lists the aliases, and suggests the nearest of
+// those and the `stored` names.
+absl::StatusOr<std::string> PublishedModelId(std::string_view name,
+                                             std::vector<std::string> stored = {});
 
 // The model, which has no files, if the hub has nothing for this id that is needed.
 std::optional<v1::Model> BuiltInModel(std::string_view id, bool with_weights = true);

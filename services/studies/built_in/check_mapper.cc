@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "common/data/array.h"
@@ -102,13 +103,13 @@ class Check {
                                        Quoted(originals_.label()), " has ", distinct.size(), "."));
   }
 
-  // Training takes no seed below zero, and its faces have other ids.
+  // From a seed that training does not take, and that nobody would type for `faces sample`.
   absl::Status SampleOriginals() {
     const int count = request_.has_samples() ? request_.samples() : kUsualSamples;
     v1::Dimension faces = MakeDimension(kStimulusDimension, count);
     for (int i = 1; i <= count; ++i) faces.add_labels(absl::StrCat("unseen", i));
-    ASSIGN_OR_RETURN(const v1::Input latents,
-                     steps_.SampleAs(generator_, faces, -1 - request_.seed()));
+    const int64_t seed = std::numeric_limits<int64_t>::min() + request_.seed();
+    ASSIGN_OR_RETURN(const v1::Input latents, steps_.SampleAs(generator_, faces, seed));
     ASSIGN_OR_RETURN(const v1::Output drawn, steps_.Synthesise(generator_, latents, side_));
     *originals_.mutable_value() = drawn.data();
     originals_.set_label("originals");
