@@ -208,6 +208,30 @@ def test_old_new_responses_and_epochs_are_asked_about(lab):
     assert list(lab.folder.parent.glob("report/figures/clusters-in-bids*.svg"))
 
 
+def recordings(lab, *folders):
+    """Two runs in each folder."""
+    lab.bids("../bids")
+    run = next(lab.folder.parent.glob("bids/**/*.vhdr"))
+    for folder, part in itertools.product(folders, ("early", "late")):
+        (lab.folder / folder).mkdir(parents=True, exist_ok=True)
+        for suffix in (".vhdr", ".eeg"):
+            content = run.with_suffix(suffix).read_bytes().replace(run.stem.encode(), part.encode())
+            (lab.folder / folder / (part + suffix)).write_bytes(content)
+        events = run.with_name(run.stem.removesuffix("eeg") + "events.tsv")
+        (lab.folder / folder / f"{part}_events.tsv").write_bytes(events.read_bytes())
+
+
+@pytest.mark.parametrize("pattern", ["raw/0{0}_{1}", "{1}/eeg"])
+def test_folders_named_after_people_are_one_data_set(lab, pattern):
+    recordings(lab, *(pattern.format(*each) for each in enumerate(["ak", "bm", "cs"])))
+    lab.images()
+    printed = init(lab, events="[familiar_new, familiar_immediate]", tmin=0, tmax=0.1)
+    study = (lab.folder / "study.yaml").read_text()
+    assert "recording of 3 participants" in printed and study.count("preprocess:") == 1
+    assert "Pixels" not in study
+    assert lab.check()
+
+
 def test_a_folder_without_data_gets_reasons_and_no_file(lab):
     (lab.folder / "loop").symlink_to(".")
     (lab.folder / "cut.npy").write_bytes(b"\x93NUMPY")

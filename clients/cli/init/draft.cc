@@ -216,10 +216,12 @@ void AddEeg(const Source& eeg, StepsText& steps) {
     epochs = steps.Add(
         "Epochs of " + StemOf(eeg), eeg.summary, "preprocess",
         absl::StrCat(
-            YamlLine(6, "recordings", epochs), std::exchange(settings, ""),
-            YamlComment(6,
-                        "Nothing is filtered or rejected unless you ask, as with:\nhigh_pass: 0.1\n"
-                        "low_pass: 30\nreference: average\nbaseline: start,0\nreject: 150uV")));
+            YamlComment(6, eeg.remarks), YamlLine(6, "recordings", epochs),
+            std::exchange(settings, ""),
+            YamlComment(
+                6,
+                "Nothing is filtered or rejected unless you ask, as with:\nhigh_pass: 0.1\n"
+                "low_pass: 30\nreference: average\nica: true\nbaseline: start,0\nreject: 150uV")));
   }
   const std::string scores = steps.Add(
       "Decoding of " + StemOf(eeg), eeg.content == v1::CONTENT_EPOCHS ? eeg.summary : "", "decode",
@@ -228,8 +230,14 @@ void AddEeg(const Source& eeg, StepsText& steps) {
           YamlComment(6,
                       "See `likeness decode --help` for downsample, average and cross_temporal.")));
   if (eeg.participants < 2) return;
-  steps.Add("Clusters in " + StemOf(eeg), "", "cluster-test",
-            YamlLine(6, "maps", scores) + YamlLine(6, "chance", "0.5"));
+  steps.Add(
+      "Clusters in " + StemOf(eeg), "", "cluster-test",
+      absl::StrCat(
+          YamlLine(6, "maps", scores), YamlLine(6, "chance", "0.5"),
+          YamlLine(6, "value_title", "Accuracy"),
+          YamlComment(
+              2,
+              "To compare with networks, see --help for neural-rdms, correlate and suppression.")));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_join.h"
 #include "clients/cli/files/eeg_companions.h"
+#include "clients/cli/init/participant_files.h"
 #include "clients/cli/init/survey.h"
 #include "common/data/columns.h"
 #include "common/data/names.h"
@@ -71,7 +72,9 @@ absl::Status AskAboutConditions(Source& eeg) {
         {"events", "",
          absl::StrCat("Which events are trials? Write a list of two or more, such as [a, b], or "
                       "[\"faces=1,2\", \"houses=3,4\"] to join some. There are: ",
-                      Listed(counts), ".")},
+                      Listed(counts),
+                      ". If you have a table with the columns code and condition, make the line "
+                      "recode: TABLE.")},
         {"tmin", "", "When does an epoch start, in seconds from its event? Such as -0.2."},
         {"tmax", "", "And when does it end? Such as 0.8."}};
   } else if (having(kPlentyOfTrials) < counts.size() || counts.size() > kMostConditionsDecoded) {
@@ -94,18 +97,21 @@ absl::StatusOr<Source> Read(const std::vector<std::string>& paths, Prober& probe
   return eeg;
 }
 
+bool IsBids(const std::string& path, const Folder& folder) {
+  return folder.sizes.contains((path == "." ? "" : path + "/") + "dataset_description.json");
+}
+
 // The BIDS data set that the file is in, or else its folder's name without numbers.
 std::string GroupOf(const std::string& file, const Folder& folder) {
   for (std::string at = ParentOf(file);; at = ParentOf(at)) {
-    if (folder.sizes.contains((at == "." ? "" : at + "/") + "dataset_description.json")) return at;
+    if (IsBids(at, folder)) return at;
     if (at == ".") return WithoutDigits(ParentOf(file));
   }
 }
 
 absl::Status AddTogether(const std::vector<std::string>& files, const std::string& group,
                          const Folder& folder, Prober& prober, Survey& survey) {
-  const bool is_bids =
-      folder.sizes.contains((group == "." ? "" : group + "/") + "dataset_description.json");
+  const bool is_bids = IsBids(group, folder);
   const std::string common = is_bids ? group : CommonFolder(files);
   const bool loose = files.size() == 1 ? !is_bids : common == "." && ParentOf(files[0]) == ".";
   const std::vector<std::string> paths = loose ? files : std::vector{common};
@@ -118,9 +124,12 @@ absl::Status AddTogether(const std::vector<std::string>& files, const std::strin
     for (const std::string& file : files) survey.unused[file] = status.message();
     return absl::OkStatus();
   }
+  const bool is_known = std::ranges::count(eeg.import, "files_are", &Setting::key) == 0;
+  if (sampled || !is_known) eeg.remarks.clear();  // They would be of one file, or of a guess.
   if (!sampled) {
     eeg.summary = absl::StrCat(Spelling(eeg.content), " of ",
-                               Counted(eeg.participants, "participant"), ", ", eeg.summary);
+                               Counted(eeg.participants, is_known ? "participant" : "file"), ", ",
+                               eeg.summary);
   } else {
     eeg.paths = paths;
     eeg.participants = std::ssize(files);
@@ -129,6 +138,27 @@ absl::Status AddTogether(const std::vector<std::string>& files, const std::strin
   }
   survey.sources.push_back(std::move(eeg));
   return absl::OkStatus();
+}
+
+// Takes folders such as 01_ann, 02_bob and 03_cy together, if they read as a participant each.
+// Returns their files.
+std::set<std::string> AddPeoplesFolders(const std::vector<std::string>& all, const Folder& folder,
+                                        Prober& prober, Survey& survey) {
+  std::set<std::string> taken;
+  for (const auto& [files, people] : FoldersOfPeople(all)) {
+    const auto is_taken = [&](const std::string& file) { return taken.contains(file); };
+    Survey trial;
+    if (std::ranges::any_of(files, is_taken) ||
+        !AddTogether(files, "", folder, prober, trial).ok() || trial.sources.empty()) {
+      continue;
+    }
+    Source& eeg = trial.sources[0];
+    const bool sampled = folder.BytesIn(eeg.paths[0]) > Prober::kMostBytes;
+    if (!sampled && eeg.participants != people) continue;
+    survey.sources.push_back(std::move(eeg));
+    taken.insert(files.begin(), files.end());
+  }
+  return taken;
 }
 
 }  // namespace
@@ -140,8 +170,14 @@ std::vector<std::string> FindEeg(const Folder& folder, Prober& prober, Survey& s
     if (!folder.sizes.contains(eeg::FirstFifPart(path)))
       groups[GroupOf(path, folder)].push_back(path);
   }
-  std::vector<std::string> dealt_with;
+  std::vector<std::string> dealt_with, outside_bids;
   for (const auto& [group, files] : groups) {
+    if (!IsBids(group, folder)) outside_bids.insert(outside_bids.end(), files.begin(), files.end());
+  }
+  const std::set<std::string> taken = AddPeoplesFolders(outside_bids, folder, prober, survey);
+  for (auto& [group, files] : groups) {
+    std::erase_if(files, [&](const std::string& file) { return taken.contains(file); });
+    if (files.empty()) continue;
     const absl::Status together = AddTogether(files, group, folder, prober, survey);
     for (size_t i = 0; i < files.size() && !together.ok(); ++i) {
       const bool alone = files.size() > 1 && files.size() <= kMostTriedAlone;

@@ -155,7 +155,7 @@ std::vector<Pairing> PairUp(const Survey& survey) {
   };
   const auto first = std::ranges::find_if(survey.sources, is_stimuli);
   const bool has_data = std::ranges::any_of(survey.sources, [](const Source& each) {
-    return IsData(each) || each.kind == Source::kRecognition;
+    return IsData(each) || each.kind == Source::kRecognition || each.kind == Source::kEeg;
   });
   if (first != survey.sources.end() && !has_data &&
       std::ranges::none_of(survey.sources, uses_stimuli)) {

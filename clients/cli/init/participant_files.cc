@@ -1,9 +1,12 @@
 #include "clients/cli/init/participant_files.h"
 
 #include <algorithm>
+#include <map>
 #include <regex>
 #include <set>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "clients/cli/init/folder.h"
 #include "common/data/names.h"
 #include "common/data/text_columns.h"
@@ -31,6 +34,38 @@ bool NameAParticipantEach(std::span<const std::string> files) {
            (std::regex_match(stem, one_word) ||
             (std::regex_match(stem, one_number) && WithoutDigits(file) == WithoutDigits(files[0])));
   });
+}
+
+std::vector<PeoplesFiles> FoldersOfPeople(std::span<const std::string> files) {
+  constexpr size_t kFewestPeople = 3;
+  // By the path with one folder's name left open, and then by that name.
+  std::map<std::string, std::map<std::string, std::vector<std::string>>> alike;
+  for (const std::string& file : files) {
+    const std::vector<std::string> folders = absl::StrSplit(ParentOf(file), '/');
+    for (size_t i = 0; i < folders.size() && folders[0] != "."; ++i) {
+      std::vector<std::string> pattern = folders;
+      pattern[i] = "*";
+      alike[WithoutDigits(absl::StrJoin(pattern, "/"))][folders[i]].push_back(file);
+    }
+  }
+  std::vector<PeoplesFiles> found;
+  for (const auto& [pattern, folders] : alike) {
+    PeoplesFiles set{.people = std::ssize(folders)};
+    std::set<std::string> names;
+    bool numbered = true, few_files = true;
+    for (const auto& [name, own] : folders) {
+      set.files.insert(set.files.end(), own.begin(), own.end());
+      names.insert(WithoutDigits(name));
+      numbered &= WithoutDigits(name) != name;
+      few_files &= own.size() < folders.size();
+    }
+    // Folders of tasks, groups or stages have a file for each of many people.
+    if (names.size() > 1 && folders.size() >= kFewestPeople && (numbered || few_files)) {
+      found.push_back(std::move(set));
+    }
+  }
+  std::ranges::stable_sort(found, std::greater(), &PeoplesFiles::people);
+  return found;
 }
 
 }  // namespace likeness::cli
