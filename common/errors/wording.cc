@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 
 namespace likeness {
 namespace {
@@ -29,6 +30,13 @@ size_t EditDistance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+std::vector<std::string_view> SortedWords(std::string_view text) {
+  std::vector<std::string_view> words =
+      absl::StrSplit(text, text.find(' ') == text.npos ? '_' : ' ');
+  std::ranges::sort(words);
+  return words;
 }
 
 }  // namespace
@@ -61,7 +69,10 @@ std::string DidYouMean(std::string_view typed, std::span<const std::string> choi
   size_t least = std::max<size_t>(2, typed.size() / 3) + 1;
   for (const std::string& choice : choices) {
     if (choice.size() > typed.size() + least) continue;
-    if (const size_t distance = EditDistance(typed, choice); distance < least) {
+    // By its letters, "b vs a" is nearer to another contrast than to "a vs b".
+    const bool reordered =
+        choice.size() == typed.size() && SortedWords(choice) == SortedWords(typed);
+    if (const size_t distance = reordered ? 0 : EditDistance(typed, choice); distance < least) {
       least = distance;
       nearest = &choice;
     }

@@ -98,6 +98,11 @@ TEST(Wording, SuggestsOnlyWhatIsNear) {
   EXPECT_EQ(DidYouMean("teapot", names), "");
 }
 
+TEST(Wording, SuggestsTheSameWordsInAnotherOrderFirst) {
+  const std::vector<std::string> labels = {"old_new vs cold_again", "old_again vs old_new"};
+  EXPECT_EQ(DidYouMean("old_new vs old_again", labels), " Did you mean \"old_again vs old_new\"?");
+}
+
 TEST(Wording, QuotesStayPrintableText) {
   EXPECT_EQ(Quoted("é\x1b[2J"), "\"é\\x1b[2J\"");
   EXPECT_EQ(Quoted("caf\xe9"), "\"caf\\xe9\"");
