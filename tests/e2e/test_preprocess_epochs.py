@@ -50,7 +50,7 @@ def test_epochs_are_the_samples_around_events_less_their_baseline(server):
         "rt": [0.4, 0.5, 0.6],
         "original_run": ["x"] * 3,
     }
-    for note in 'No event is "7"', '1 event (1 "99")', '"b": No trial is left of "scrambled"':
+    for note in 'No event is "7"', '1 event (1 of "99")', '"b": No trial is left of "scrambled"':
         assert note in ours.notes
 
 
@@ -69,6 +69,7 @@ COLUMNS = {"trial_type": ["face", "house", "n/a", "face", ""], "value": [5, 6, 2
         ({"condition_columns": ["trial_type"], "events": ["f=face"]}, ["f", "f"]),
         ({"recode": table_input(value=[6, 5], condition=["y", "x"], why=["", ""])}, ["x", "y"]),
         ({"recode": table_input(trigger=["R1"], condition=["press"])}, ["press"]),
+        ({"recode": table_input(why=["key"], TriggerNo=["R1"], condition=["press"])}, ["press"]),
         ({"recode": table_input(why=["key"], Code=["R1"], condition=["press"])}, ["press"]),
     ],
 )
@@ -162,7 +163,7 @@ def test_imported_epochs_are_referenced_corrected_cropped_and_rejected(server):
     }
     assert ours.table("dropped")["trial"] == [2]
     assert '"a": Flat in some trials' in ours.notes
-    assert '1 trial (1 "z")' in ours.notes
+    assert '1 trial (1 of "z")' in ours.notes
 
 
 def test_epochs_without_attributes_or_a_rate_pass_through(server):

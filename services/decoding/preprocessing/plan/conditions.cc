@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/data/check_spellings.h"
 #include "common/data/columns.h"
+#include "common/data/names.h"
 #include "common/data/natural_order.h"
 #include "common/eeg/marks.h"
 #include "common/errors/phrases.h"
@@ -26,6 +27,10 @@ constexpr const char* kUsualColumns[] = {"name", "event", "trial_type", "value",
 bool IsUsualColumn(const std::string& name) {
   return std::ranges::any_of(
       kUsualColumns, [&](const char* usual) { return absl::EqualsIgnoreCase(name, usual); });
+}
+
+bool NamesTriggers(const std::string& name) {
+  return HasWord(name, "code codes event events marker markers trig trigger triggers");
 }
 
 // The cells of these columns, joined. Empty if any is missing, which BIDS writes as "n/a".
@@ -93,10 +98,14 @@ absl::StatusOr<std::vector<Rule>> RulesOfTable(const v1::Table& table, const v1:
     columns = keys = shared;
   } else if (std::ranges::count_if(keys, IsUsualColumn) == 1) {
     keys = {*std::ranges::find_if(keys, IsUsualColumn)};
+  } else if (std::ranges::count_if(keys, NamesTriggers) == 1 &&
+             std::ranges::none_of(keys, IsUsualColumn)) {
+    keys = {*std::ranges::find_if(keys, NamesTriggers)};
   } else if (keys.size() > 1) {
-    return BadInput(
-        "It is not clear which of the table's columns ", QuotedList(keys),
-        " to match. Name them as the events' are: ", QuotedList(ColumnNames(rows.columns())), ".");
+    return BadInput("It is not clear which of the table's columns ", QuotedList(keys),
+                    " to match. Call the one with the events' codes, and no other, \"code\". Or "
+                    "name them as the events' are: ",
+                    QuotedList(ColumnNames(rows.columns())), ".");
   }
   std::vector<Rule> rules;
   for (int row = 0; row < RowCount(table); ++row) {
@@ -192,8 +201,8 @@ std::string LeftOut(const Cohort& cohort, const Values& values, std::span<const 
   if (total == 0) return "";
   Names parts;
   for (const auto [level, count] : counts) {
-    parts.push_back(
-        absl::StrCat(count, " ", level < 0 ? "without a value" : Quoted(values.levels[level])));
+    parts.push_back(absl::StrCat(
+        count, level < 0 ? " without a value" : " of " + Quoted(values.levels[level])));
   }
   if (parts.size() > kMostNamed) parts.resize(kMostNamed), parts.push_back("and others");
   return absl::StrCat(
