@@ -71,6 +71,16 @@ std::vector<std::string> LabelsOf(const ParticipantMaps& maps, int64_t map) {
   return labels;
 }
 
+// Names the only map, which may have been chosen from many. A difference is of two.
+std::string InTheOnlyMap(const TestedMaps& tested) {
+  const auto is_labelled = [](const v1::Dimension& each) { return !each.labels().empty(); };
+  if (tested.maps.count() > 1 || tested.paired ||
+      std::ranges::none_of(tested.maps.leading(), is_labelled)) {
+    return "";
+  }
+  return " in " + Quoted(absl::StrJoin(LabelsOf(tested.maps, 0), ", "));
+}
+
 std::vector<Cluster> Significant(const TestedMaps& tested) {
   std::vector<Cluster> clusters;
   std::ranges::copy_if(tested.test.clusters, std::back_inserter(clusters),
@@ -177,8 +187,9 @@ std::string ClusterFinding(const TestedMaps& tested) {
   if (significant.empty()) {
     const std::vector<Cluster>& all = tested.test.clusters;
     return Sentences(
-        {absl::StrCat(tested.value_title, " was not detectably ", Side(tested), ": no ",
-                      ByMass(tested) ? "cluster" : "point", " has ", Criterion(tested)),
+        {absl::StrCat(tested.value_title, " was not detectably ", Side(tested),
+                      InTheOnlyMap(tested), ": no ", ByMass(tested) ? "cluster" : "point", " has ",
+                      Criterion(tested)),
          all.empty() ? "" : "The largest" + Describe(all.front(), tested)});
   }
   std::set<int64_t> maps;
@@ -187,7 +198,7 @@ std::string ClusterFinding(const TestedMaps& tested) {
       {absl::StrCat(
            tested.value_title, " was ", Side(tested),
            tested.maps.count() > 1 ? absl::StrCat(" in ", maps.size(), " of ", Maps(tested.maps))
-                                   : "",
+                                   : InTheOnlyMap(tested),
            ": ", Counted(std::ssize(significant), Noun(tested)), " with ", Criterion(tested)),
        (significant.size() > 1 ? "The largest" : "It") + Describe(significant.front(), tested),
        std::string(Caveat(tested))});

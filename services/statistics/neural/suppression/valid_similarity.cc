@@ -74,6 +74,8 @@ struct Figures {
       RETURN_IF_ERROR(eeg::AddTimeSummary(summary, result, context));
     } else {
       ASSIGN_OR_RETURN(test, TestClusters(maps, options, context));
+      // The step has other tests, of which these notes are not true.
+      for (std::string& note : test.notes) note = absl::StrCat(title, ": ", note);
       const TestedMaps tested = {maps, options, test, value_title};
       RETURN_IF_ERROR(AddClusterOutputs(
           tested, name, title, maps.axes == 2 ? "map_clusters" : "clusters", result, context));
