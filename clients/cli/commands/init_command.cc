@@ -35,11 +35,16 @@ std::string UnusedText(const Folder& folder, const Survey& survey, const Draft& 
   for (const auto& [path, reason] : survey.unused) {
     if (FullPath(folder.root / path) != FullPath(study)) by_reason[reason].push_back(path);
   }
+  const bool has_events =
+      std::ranges::count(draft.used, v1::CONTENT_RECORDING, &Source::content) > 0;
   for (const Source& source : survey.sources) {
     if (source.kind == Source::kImages || std::ranges::count(draft.used, &source) > 0) continue;
-    const std::string_view why =
-        source.kind == Source::kList ? "but they are not the data's, or have no texts or categories"
-        : source.participants > 1    ? "a set for each participant, and a model is one set"
+    const std::string_view why = source.kind == Source::kList && has_events
+                                     ? "but if it gives events their conditions, name it in recode"
+                                 : source.kind == Source::kList
+                                     ? "but they are not the data's, or have no texts or categories"
+                                 : source.participants > 1
+                                     ? "a set for each participant, and a model is one set"
                                      : "but no data has these stimuli";
     by_reason[absl::StrCat("It reads as ", Spelling(source.content), " (", source.summary, "), ",
                            why, ". ", source.doubt)]
