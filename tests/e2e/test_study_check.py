@@ -11,7 +11,7 @@ from tests.e2e.tiny_models import TinyTransformer
 from tests.e2e.tiny_text_models import Bert
 from tests.support.access import SharedServer
 from tests.support.lab_folder import DISTANCES, IDS, SOUND, Lab
-from tests.support.server import Server, run_cli
+from tests.support.server import Server, message_class, run_cli
 
 EEG = """steps:
   epochs:
@@ -99,6 +99,19 @@ def test_a_plain_run_lists_the_mistakes_on_real_data_before_it_embeds(lab):
     assert json.loads(lab.cli("ls", "--json").stdout) == []
 
 
+def test_the_check_before_a_run_repeats_no_import(lab):
+    lab.bids()
+    (lab.folder / "study.yaml").write_text(EEG)
+    lab.cli("run", "study.yaml", "--out", "../report")
+    computed = [
+        job
+        for job in lab.client.call("ListOperations", page_size=100).operations
+        if message_class("JobMetadata").FromString(job.metadata.value).command == "import"
+        and not message_class("Result").FromString(job.response.value).cached
+    ]
+    assert len(computed) == 1
+
+
 def test_rows_that_only_real_numbers_select_refuse_no_study(lab):
     """On any features but its own, the model `Same` would predict the data far less well."""
     lab.cli("embed", "images", "--model", "pixels", "--out", "../features.npy")
@@ -147,6 +160,9 @@ def test_layers_and_memory_are_checked_without_fetching_weights(tmp_path):
             more = "  B: {model: lab/tiny, layer: block9}\n  C: lab/absent\n  D: vgg16\n"
             expected = {5: 'no layer "block9"', 6: "lab/absent", 7: "of memory"}
             assert_found(lab.mistakes(study + more), expected)
+            head = "  B: {features: all.logits}\nsteps:\n"
+            head += "  all: {embed: {stimuli: images, model: lab/tiny, layers: all}}\n"
+            assert any("Only the weights" in row["message"] for row in lab.check(study + head))
             assert any("not fetched" in row["message"] for row in lab.check(study))
             assert WEIGHTS not in hub.fetched()
             assert [row["model"] for row in lab.run()] == ["A"]

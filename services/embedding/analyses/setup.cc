@@ -1,5 +1,6 @@
 #include "services/embedding/analyses/setup.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -45,8 +46,11 @@ absl::StatusOr<std::vector<Layer>> ChooseLayers(const v1::EmbedRequest& request,
   }
   if (wanted.empty()) return layers;
   const std::string& unknown = *wanted.begin();
-  if (wanted.size() == 1 && (unknown == outline.head_layer || unknown == "pooler") &&
-      !request.untrained() && AwaitsWeights(request.model().value().model())) {
+  const auto is_optional = [&](auto& name) {
+    return name == outline.head_layer || name == "pooler";
+  };
+  if (std::ranges::all_of(wanted, is_optional) && !request.untrained() &&
+      AwaitsWeights(request.model().value().model())) {
     return CannotTell("Only the weights show whether there is a layer ", Quoted(unknown), ".");
   }
   return AtField("layers", BadInput("This ", outline.architecture, " has no layer ",

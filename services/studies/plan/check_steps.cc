@@ -146,7 +146,7 @@ std::vector<Row> RowsOf(const CheckedStudy& checked) {
     if (!HasRun(result)) {
       if (faulted.contains(step.Name())) continue;
       rows.push_back({step.line, step.Name(), "unreached",
-                      "It has a mistake, or waits for a step that gave no result."});
+                      "The step's text has a mistake, or an input of it gave no result."});
     } else if (IsStandIn(result)) {
       rows.push_back({step.line, step.Name(), "rehearsed", Contents(result)});
       for (const std::string& note : result.notes()) {
@@ -204,6 +204,14 @@ absl::StatusOr<std::set<std::string>> CheckBeforeRunning(const v1::RunStudyReque
   ASSIGN_OR_RETURN(const CheckedStudy checked,
                    Rehearse(request, Rehearsing::kBriefly, at_once, context));
   RETURN_IF_ERROR(Refusal(request.file_name(), checked.mistakes));
+  // An import has run in full, so the run would only take as long again to fail as it did.
+  for (const Step& step : checked.study.plan.steps) {
+    const auto failure = std::ranges::find(checked.doubts, step.Name(), &Fault::step);
+    if (step.command() == "import" && failure != checked.doubts.end() &&
+        !absl::IsCancelled(failure->status)) {
+      return Refusal(request.file_name(), {&*failure, 1});
+    }
+  }
   for (const v1::Result& result : checked.study.results) {
     if (!result.cached()) computed.insert(result.provenance().key());
   }

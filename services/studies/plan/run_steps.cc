@@ -23,6 +23,11 @@ absl::Status Connect(const Step& step, const Link& link, const v1::Result& sourc
                link.output.empty() ? "main output" : "output " + Quoted(link.output), ".", nearest,
                names.empty() ? " It has only its main one: give the step's name alone."
                              : " STEP.OUTPUT picks one of " + QuotedList(names, 30) + ".");
+  // A stand-in's notes say what was not checked, such as weights that may hold these layers.
+  const bool may_come = step.command() == "embed" && IsStandIn(source) && !source.notes().empty() &&
+                        (link.output == "logits" || link.output == "pooler");
+  if (may_come)
+    return CannotTell("Only the weights show whether there is a layer ", Quoted(link.output), ".");
   // A network's outputs are its layers, but an analysis has some only for certain numbers.
   if (!IsStandIn(source) || !nearest.empty() || link.output.empty() || step.command() == "embed") {
     return missing;
