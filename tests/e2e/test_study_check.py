@@ -99,10 +99,15 @@ def test_a_plain_run_lists_the_mistakes_on_real_data_before_it_embeds(lab):
     assert json.loads(lab.cli("ls", "--json").stdout) == []
 
 
-def test_the_check_before_a_run_repeats_no_import(lab):
+@pytest.mark.parametrize("has_room", [True, False])
+def test_the_check_before_a_run_repeats_no_import(lab, has_room):
     lab.bids()
+    if not has_room:  # The files fit, but not what is read from them.
+        size = sum(file.stat().st_size for file in (lab.folder / "bids").rglob("*.*"))
+        lab.cli("admin", "quota", lab.project, "--storage", f"{size + 4000}B")
     (lab.folder / "study.yaml").write_text(EEG)
-    lab.cli("run", "study.yaml", "--out", "../report")
+    done = lab.cli("run", "study.yaml", "--out", "../report", status=0 if has_room else 1)
+    assert has_room or 'step "import bids"' in done.stderr
     computed = [
         job
         for job in lab.client.call("ListOperations", page_size=100).operations
