@@ -384,3 +384,27 @@ def test_rutishauser_images_go_to_the_regression(server, shared_data, tmp_path):
         "1400",
     )
     assert_allclose(float(fits["r_squared"][2]), 1 - left / (50 * items[:, 0].var()), rtol=1e-6)
+
+
+def test_one_file_may_hold_both_phases_in_columns_of_their_own(server, data):
+    studied = len(data.study["image"])
+    both = {
+        name: [*data.study.get(name, [np.nan] * studied), *data.test[name]]
+        for name in ("participant", "recording", "is_old", "response")
+    }
+    both["image"] = [""] * studied + [f"{each}.jpg" for each in data.test["image"]]
+    both["shown"] = [f"{each}.jpg" for each in data.study["image"]] + [""] * len(data.test["image"])
+    options = {"fits": ["net"]}
+    assert '"shown!="' in refused(regress, server, data, both, both, **options)
+    result = regress(server, data, both, both, studied_where=["shown!="], **options)
+    assert any(f"{studied} rows (first at" in note for note in result.notes)
+    expected = regress(server, data, **options)
+    assert means(result) == means(expected)
+    assert_allclose(table(result, "fits")["r_squared"], table(expected, "fits")["r_squared"])
+
+
+def test_repeated_trials_are_noted_and_responses_are_not_their_own_truth(server, data):
+    twice = take(data.test, [*range(len(data.test["image"])), 0, 1])
+    assert any("had that stimulus: 2 trials" in note for note in memory(server, twice).notes)
+    assert not any("had that stimulus" in note for note in memory(server, data.test).notes)
+    assert "both the responses" in refused(memory, server, data.test, response_column="is_old")

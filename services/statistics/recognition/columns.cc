@@ -32,14 +32,17 @@ bool NamesRecordings(std::string_view name) {
   return IsOneOf(name, "recording recording_id session session_id");
 }
 
+bool HoldsImageNames(const Trials& trials, std::string_view column) {
+  const absl::StatusOr<Factor> cells = trials.Levels(column);
+  return cells.ok() && cells->size() > 0 && std::ranges::all_of(cells->levels, IsImageName);
+}
+
 absl::StatusOr<std::optional<std::string>> FindStimulusColumn(const Trials& trials,
                                                               std::string_view typed) {
   const auto found = trials.Find(typed, "stimulus_column", IsStimulusColumn);
   if (found.ok() || !typed.empty()) return found;
   const auto images = trials.Find("", "stimulus_column", [&](std::string_view name) {
-    if (!IsStimulusColumn(name)) return false;
-    const absl::StatusOr<Factor> cells = trials.Levels(name);
-    return cells.ok() && cells->size() > 0 && std::ranges::all_of(cells->levels, IsImageName);
+    return IsStimulusColumn(name) && HoldsImageNames(trials, name);
   });
   return images.ok() && images->has_value() ? images : found;
 }

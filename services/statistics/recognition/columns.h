@@ -16,6 +16,9 @@ absl::StatusOr<std::string> ParticipantColumn(const Trials& trials, std::string_
 
 bool NamesRecordings(std::string_view name);
 
+// Its cells are images' file names or empty, and some are not empty.
+bool HoldsImageNames(const Trials& trials, std::string_view column);
+
 // Of several columns with a likely name, the only one that holds images' file names is chosen.
 absl::StatusOr<std::optional<std::string>> FindStimulusColumn(const Trials& trials,
                                                               std::string_view typed);

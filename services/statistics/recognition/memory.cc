@@ -119,7 +119,7 @@ void AddDistances(const OldNewTrials& test, std::span<const Term> terms, v1::Res
 absl::StatusOr<v1::Result> Memory(const v1::MemoryRequest& request, Context& context) {
   const bool has_models = !request.models().empty() || !request.features().empty();
   RETURN_IF_ERROR(CheckStudied(request, has_models));
-  ASSIGN_OR_RETURN(const Trials trials, Trials::Stack(request.trials(), request.where()));
+  ASSIGN_OR_RETURN(Trials trials, Trials::Stack(request.trials(), request.where()));
   ASSIGN_OR_RETURN(OldNewTrials test, OldNewTrials::Read(trials, request));
   StudiedSets studied;
   if (has_models || !request.studied().empty()) {

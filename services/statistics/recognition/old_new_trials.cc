@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -20,6 +21,12 @@ namespace {
 
 constexpr char kOldWords[] = "old studied target seen",
                kNewWords[] = "new novel foil lure distractor";
+
+bool NamesTruth(std::string_view name) {
+  return IsOneOf(name, "old is_old isold studied is_studied is_target");
+}
+
+bool NamesResponses(std::string_view name) { return IsOneOf(name, "response resp rating"); }
 
 absl::Status ReadRecordings(OldNewTrials& test) {
   const Trials& trials = test.trials;
@@ -87,15 +94,12 @@ absl::Status ReadStimuli(OldNewTrials& test) {
 
 absl::Status ReadTruth(OldNewTrials& test) {
   const Trials& trials = test.trials;
-  const auto usual = [](std::string_view name) {
-    return IsOneOf(name, "old is_old isold studied is_studied is_target");
-  };
   if (test.request.old_column().empty() && !test.request.studied().empty() &&
-      std::ranges::none_of(trials.columns(), usual)) {
+      std::ranges::none_of(trials.columns(), NamesTruth)) {
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(test.old_column, trials.Require(test.request.old_column(), "old_column", usual,
-                                                   "whether a stimulus is old"));
+  ASSIGN_OR_RETURN(test.old_column, trials.Require(test.request.old_column(), "old_column",
+                                                   NamesTruth, "whether a stimulus is old"));
   ASSIGN_OR_RETURN(const std::vector<double> old,
                    trials.YesOrNo(test.old_column, kOldWords, kNewWords));
   if (FirstNotFinite(old) < old.size()) return trials.CompleteLevels(test.old_column).status();
@@ -200,11 +204,14 @@ absl::Status ReadConfidence(OldNewTrials& test) {
 
 absl::Status ReadResponses(OldNewTrials& test) {
   const v1::MemoryRequest& request = test.request;
-  ASSIGN_OR_RETURN(
-      const std::string column,
-      test.trials.Require(
-          request.response_column(), "response_column",
-          [](auto name) { return IsOneOf(name, "response resp rating"); }, "the responses"));
+  ASSIGN_OR_RETURN(const std::string column,
+                   test.trials.Require(request.response_column(), "response_column", NamesResponses,
+                                       "the responses"));
+  if (column == test.old_column) {
+    return BadInput(Quoted(column), " would hold both the responses and the right answers. Name ",
+                    "two columns in ", Option("response_column"), " and ", Option("old_column"),
+                    ".");
+  }
   if (request.confidence_column().empty() &&
       (request.has_least_sure() || request.has_most_sure())) {
     return BadInput("least_sure and most_sure go with ", Option("confidence_column"), ".");
@@ -239,13 +246,58 @@ absl::Status ReadCategory(OldNewTrials& test) {
   return absl::OkStatus();
 }
 
+// PsychoPy writes a row for each routine, such as an instruction screen or a trial of the study
+// phase. A column that cannot be found is reported when it is read.
+void DropOtherRoutines(Trials& trials, OldNewTrials& test) {
+  const v1::MemoryRequest& request = test.request;
+  std::vector<std::string> columns;
+  std::vector<bool> kept(trials.size());
+  for (const auto& column :
+       {FindStimulusColumn(trials, request.stimulus_column()),
+        trials.Find(request.old_column(), "old_column", NamesTruth),
+        trials.Find(request.response_column(), "response_column", NamesResponses)}) {
+    if (!column.ok() || !column->has_value()) continue;
+    const absl::StatusOr<Factor> cells = trials.Levels(**column);
+    if (!cells.ok()) return;
+    columns.push_back(**column);
+    for (int row = 0; row < trials.size(); ++row) {
+      if (cells->codes[row] != Factor::kMissing) kept[row] = true;
+    }
+  }
+  const int dropped = std::ranges::count(kept, false);
+  if (columns.size() < 2 || dropped == 0 || dropped == trials.size()) return;
+  test.notes.push_back(absl::StrCat(
+      "Left out for having nothing in ", QuotedList(columns), ": ", Counted(dropped, "row"),
+      " (first at ", trials.Place(std::ranges::find(kept, false) - kept.begin()), ")."));
+  trials.KeepRows(kept);
+}
+
+// Some designs test a stimulus twice, but so it seems when a file was stacked twice.
+absl::Status NoteRepeats(OldNewTrials& test) {
+  if (test.stimulus_column.empty()) return absl::OkStatus();
+  int repeats = 0, first = 0;
+  std::vector<const Recording*> last_in(2 * test.stimuli.size());
+  for (const Recording& recording : test.recordings) {
+    for (const int row : recording.rows) {
+      // In continuous recognition, each stimulus is new and then old.
+      const int place = 2 * test.StimulusOf(row) + (!test.old.empty() && test.old[row]);
+      if (std::exchange(last_in[place], &recording) == &recording && repeats++ == 0) first = row;
+    }
+  }
+  if (repeats == 0) return absl::OkStatus();
+  test.notes.push_back(absl::StrCat(
+      "Counted although the same test already had that stimulus: ", Counted(repeats, "trial"),
+      " (first at ", test.trials.Place(first), "). Check that no rows are there twice."));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<OldNewTrials> OldNewTrials::Read(const Trials& trials,
-                                                const v1::MemoryRequest& request) {
+absl::StatusOr<OldNewTrials> OldNewTrials::Read(Trials& trials, const v1::MemoryRequest& request) {
   OldNewTrials test{.trials = trials, .request = request, .notes = trials.notes()};
-  for (const auto read :
-       {ReadRecordings, CheckFiles, ReadStimuli, ReadTruth, ReadResponses, ReadCategory}) {
+  DropOtherRoutines(trials, test);
+  for (const auto read : {ReadRecordings, CheckFiles, ReadStimuli, ReadTruth, ReadResponses,
+                          ReadCategory, NoteRepeats}) {
     RETURN_IF_ERROR(read(test));
   }
   const auto none = [](double said) { return std::isnan(said); };

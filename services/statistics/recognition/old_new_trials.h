@@ -35,7 +35,8 @@ struct Recording {
 
 struct OldNewTrials {
   // `trials` and `request` must outlive it. `old` stays empty if only the studied lists can tell.
-  static absl::StatusOr<OldNewTrials> Read(const Trials& trials, const v1::MemoryRequest& request);
+  // Drops the rows that are no test trials at all.
+  static absl::StatusOr<OldNewTrials> Read(Trials& trials, const v1::MemoryRequest& request);
 
   // A column of the trials or, failing that, an attribute of the stimuli.
   absl::StatusOr<Term> ReadTerm(std::string_view typed, std::string_view field,

@@ -62,6 +62,35 @@ absl::StatusOr<T> OfStudied(absl::StatusOr<T> found) {
                                               {{Option("where"), Option("studied_where")}})));
 }
 
+// The test's own, unless the rows have nothing in it: one file may hold both phases side by side.
+absl::StatusOr<std::string> StudiedColumn(const Trials& studied, OldNewTrials& test) {
+  const bool has_own = HasColumn(studied, test.stimulus_column);
+  const absl::StatusOr<std::string> usual =
+      StimulusColumn(studied, has_own ? test.stimulus_column : "");
+  if (usual.ok() && studied.CompleteLevels(*usual).ok()) return usual;
+  std::vector<std::string> others;
+  for (const std::string& name : studied.columns()) {
+    if (name != usual.value_or("") && HoldsImageNames(studied, name)) others.push_back(name);
+  }
+  if (others.size() != 1) {
+    if (usual.ok()) return usual;
+    return BadInput("Give ", studied.Name(), " a column of stimuli called ",
+                    Quoted(test.stimulus_column), ", as in the trials.");
+  }
+  if (usual.ok()) {
+    ASSIGN_OR_RETURN(const Factor cells, studied.Levels(*usual));
+    if (cells.size() > 0) {
+      return AtField(
+          "studied",
+          BadInput("In ", studied.Name(), ", some rows name images in ", Quoted(*usual),
+                   " and some in ", Quoted(others[0]), ". Choose those of the study phase with ",
+                   Option("studied_where"), ", such as \"", others[0], "!=\"."));
+    }
+  }
+  test.notes.push_back(absl::StrCat("The studied stimuli are those in ", Quoted(others[0]), "."));
+  return others[0];
+}
+
 // For each row, a text that is equal where all the keys are.
 absl::StatusOr<std::vector<std::string>> KeyTexts(const Trials& trials, std::span<const Key> keys,
                                                   std::string Key::* side) {
@@ -150,14 +179,9 @@ absl::StatusOr<Lists> ReadLists(OldNewTrials& test, StudiedSets& found, std::vec
   }
   studied.KeepRows(wanted);
 
-  absl::StatusOr<std::string> column =
-      StimulusColumn(studied, HasColumn(studied, test.stimulus_column) ? test.stimulus_column : "");
-  if (!column.ok()) {
-    return BadInput("Give ", studied.Name(), " a column of stimuli called ",
-                    Quoted(test.stimulus_column), ", as in the trials.");
-  }
+  ASSIGN_OR_RETURN(const std::string column, StudiedColumn(studied, test));
   ASSIGN_OR_RETURN(const TrialStimuli named,
-                   OfStudied(TrialStimuli::Read(studied, {&*column, 1}, request.stimuli(),
+                   OfStudied(TrialStimuli::Read(studied, {&column, 1}, request.stimuli(),
                                                 request.stimulus_key())));
   absl::flat_hash_map<std::string, int> known;
   for (const std::string& id : found.ids) known.emplace(id, known.size());
