@@ -303,3 +303,8 @@ def test_columns_of_captions_can_be_named(server):
     rows = [("id", "image", "c_x", "c_y", "text"), (1, "a", CAT, DOG, OWL)]
     chosen = choose(server, rows, stimulus_column="image", caption_columns=["c_*,text"]).outputs[1]
     assert (columns(chosen)["stimulus"], columns(chosen)["n"]) == (["a"], [3])
+
+
+def test_the_column_of_file_names_names_the_captioned_stimuli(server):
+    rows = [("WorkerId", "Input.image", "caption"), ("w1", "a.jpg", DOG), ("w1", "b.jpg", CAT)]
+    assert columns(choose(server, rows).outputs[1])["stimulus"] == ["a", "b"]

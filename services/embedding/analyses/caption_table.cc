@@ -77,7 +77,10 @@ absl::StatusOr<const v1::Column*> FindStimulusColumn(const Chosen& others, const
   if (!wanted.empty()) {
     ASSIGN_OR_RETURN(found, Matching(others, {wanted}));
   } else if (found.empty()) {
-    found = others;
+    found = Those(others, [](auto& column) {
+      return !column.texts().empty() && std::ranges::all_of(column.texts(), IsImageName);
+    });
+    if (found.empty()) found = others;
   } else if (found.size() > 1 && table.sources_size() > 1) {
     // An import of several files adds it.
     found = Those(found, [](auto& column) { return column.name() != "file"; });
