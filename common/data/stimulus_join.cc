@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "common/data/array.h"
+#include "common/data/names.h"
 #include "common/data/natural_order.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
@@ -23,6 +24,7 @@ absl::Status LendIds(const StimulusAxis& lender, StimulusAxis& axis) {
                     ". Give stimuli that list its rows, in order.");
   }
   RETURN_IF_ERROR(Within(Quoted(axis.input), CheckRowNumbers(*axis.dimension, lender.ids)));
+  RETURN_IF_ERROR(Within(Quoted(axis.input), CheckStatedOrder(*axis.dimension, lender.ids)));
   axis.ids = lender.ids;
   return absl::OkStatus();
 }
@@ -64,10 +66,15 @@ absl::StatusOr<StimulusJoin> JoinById(std::span<const StimulusAxis> axes, bool c
       if (i == 0 || !places[0].contains(id)) all.insert(id);
     }
     if (common_only || (all.size() == places[0].size() && all.size() == places[i].size())) continue;
+    std::string remedy = FolderRemedy(axes[0].ids, axes[i].ids);
+    if (remedy.empty()) remedy = FolderRemedy(axes[i].ids, axes[0].ids);
+    if (remedy.empty()) {
+      remedy =
+          " Correct the ids, or set common_stimuli (--common-stimuli) to use those that all inputs "
+          "have.";
+    }
     return BadInput("The stimulus ids of ", Quoted(axes[0].input), " and ", Quoted(axes[i].input),
-                    " differ.", OnlyIn(axes[0], places[i]), OnlyIn(axes[i], places[0]),
-                    " Correct the ids, or set common_stimuli (--common-stimuli) to use those that "
-                    "all inputs have.");
+                    " differ.", OnlyIn(axes[0], places[i]), OnlyIn(axes[i], places[0]), remedy);
   }
   StimulusJoin join{.places = std::vector<std::vector<int>>(axes.size())};
   std::vector<std::string> left_out;
@@ -100,6 +107,34 @@ std::string StatedOrderNote(std::span<const std::string> inputs, const StimulusA
 }
 
 }  // namespace
+
+absl::Status CheckStatedOrder(const v1::Dimension& dimension, std::span<const std::string> ids) {
+  for (const v1::Column& column : dimension.attributes()) {
+    std::vector<std::string> named;
+    for (const std::string& text : column.texts()) named.push_back(StimulusId(text));
+    if (std::ranges::equal(named, ids) ||
+        std::multiset(named.begin(), named.end()) != std::multiset(ids.begin(), ids.end()))
+      continue;
+    return BadInput("It has no ids, but its attribute ", Quoted(column.name()),
+                    " names the stimuli in another order than the stated one. Make that its ids.");
+  }
+  return absl::OkStatus();
+}
+
+std::string FolderRemedy(std::span<const std::string> paths, std::span<const std::string> ids) {
+  const std::set<std::string_view> known(ids.begin(), ids.end());
+  if (paths.empty() || std::ranges::any_of(paths, [&](auto& id) { return known.contains(id); }))
+    return "";
+  const std::string_view path = paths[0];
+  for (size_t end = path.find('/'); end != path.npos; end = path.find('/', end + 1)) {
+    const std::string_view folder = path.substr(0, end + 1), id = path.substr(end + 1);
+    if (!known.contains(id)) continue;
+    return absl::StrCat(" An image's id is its path within the folder that you give. If ",
+                        Quoted(path), " is ", Quoted(id), ", give the folder that holds ",
+                        Quoted(folder), " as the images, or remove that from the names.");
+  }
+  return "";
+}
 
 std::string StimulusJoin::NameOf(int stimulus) const {
   return ids.empty() ? absl::StrCat("stimulus ", stimulus + 1) : Quoted(ids[stimulus]);

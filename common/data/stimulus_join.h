@@ -37,4 +37,11 @@ struct StimulusJoin {
 absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
                                          bool common_only, bool for_rdm = true);
 
+// Refuses `ids` as the order of a dimension without labels, if an attribute has them in another.
+absl::Status CheckStatedOrder(const v1::Dimension& dimension, std::span<const std::string> ids);
+
+// For an error about ids that differ, if the first of `paths` is one of `ids` behind a folder, as
+// PsychoPy writes them: a sentence, after a space, on how to make them agree. Otherwise empty.
+std::string FolderRemedy(std::span<const std::string> paths, std::span<const std::string> ids);
+
 }  // namespace likeness

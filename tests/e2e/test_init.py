@@ -126,6 +126,29 @@ def test_a_text_about_each_image_is_given_to_a_language_model(lab):
     assert expected in (lab.folder / "study.yaml").read_text()
 
 
+def test_a_table_with_the_same_paths_does_not_hide_the_images(lab):
+    lab.images("stimuli")
+    rows = [(f"stimuli/{each}.png", "ab"[i % 2]) for i, each in enumerate(IDS)]
+    lab.table("conditions.csv", ["image", "category"], rows)
+    for person in range(3):
+        rate(lab, f"data/s{person}.csv", "stimuli/", ".png")
+    init(lab, higher_is="similar")
+    assert len(means(lab.run())) == 2
+    lab.cli("rdm", "--stimuli", "conditions.csv", "--attribute", "category", "--name", "kinds")
+    for words in (
+        ("import", "stimuli", "stimuli", "--attributes", "conditions.csv"),
+        ("evaluate", "--data", "kinds", "--model", "kinds", "--stimuli", "stimuli"),
+    ):
+        assert 'give the folder that holds "stimuli/"' in lab.cli(*words, status=2).stderr
+
+
+def test_files_with_the_same_fault_share_their_reason(lab):
+    for person in range(3):
+        rows = [(person, each, "old", 3) for each in IDS] * 2
+        lab.table(f"data/{person}_test.csv", ["participant", "shown", "oldNew", "keys"], rows)
+    assert lab.cli("init", status=2).stdout.count("Which column") == 1
+
+
 def test_files_of_layers_are_models_and_similarities_wait_for_their_highest(lab):
     for layer in (1, 2):
         lab.matrix(f"net/layer{layer}.csv", values=DISTANCES**layer)

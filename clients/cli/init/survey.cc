@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "clients/cli/terminal/progress.h"
 #include "common/data/columns.h"
@@ -37,8 +38,14 @@ class Surveyor {
   }
 
  private:
+  // Without the file's name, so that files with the same fault are listed together.
   static std::string Reason(const std::string& path, const absl::Status& status) {
-    return std::string(absl::StripPrefix(status.message(), absl::StrCat(BaseName(path), ": ")));
+    std::string_view message = status.message();
+    if (absl::ConsumePrefix(&message, BaseName(path)) && !absl::ConsumePrefix(&message, ": ") &&
+        !absl::ConsumePrefix(&message, ", ")) {
+      message = status.message();
+    }
+    return absl::StrReplaceAll(message, {{" of " + Quoted(path), ""}});
   }
 
   absl::Status Keep(Source source) {
@@ -78,11 +85,14 @@ class Surveyor {
     if (prober_.Import(list).ok()) return Keep(std::move(list));
     RETURN_IF_ERROR(as_table);
     if (!absl::IsNotFound(as_trials)) return as_trials;
+    const std::vector<std::string> columns = ColumnNames(table.data.table().columns());
     return BadInput(
         "It is a table, but not of trials, RDMs, features or stimuli with the usual names. Its "
         "columns are ",
-        QuotedList(ColumnNames(table.data.table().columns())),
-        ". A step can name its columns: see `likeness ratings --help`, for one.");
+        QuotedList(columns),
+        std::ranges::any_of(columns, [](auto& name) { return NamesTexts(name); })
+            ? ". If it has several captions for each image, see `likeness captions --help`."
+            : ". A step can name its columns: see `likeness ratings --help`, for one.");
   }
 
   // 30 rows of 300 numbers could also be 30 RDMs of 25 stimuli.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "clients/cli/init/survey.h"
@@ -101,6 +102,19 @@ bool Join(Source& trials, const Source& stimuli, std::optional<Setting> key, Pro
   return true;
 }
 
+// PsychoPy's tables name images by their paths from the experiment's folder.
+bool JoinByPaths(Source& trials, const std::vector<const Source*>& candidates, const Folder& folder,
+                 Survey& survey, Prober& prober) {
+  for (const Source* images : candidates) {
+    const std::string& path = images->paths[0];
+    if (images->kind != Source::kImages || path == ".") continue;
+    AddImageSet(folder, ParentOf(path), survey);
+    if (Join(trials, survey.sources.back(), std::nullopt, prober)) return true;
+    survey.sources.pop_back();
+  }
+  return false;
+}
+
 void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
   for (const auto& [path, reason] : survey.unused) {
     if (!HasWord(BaseName(path), "study studied learning encoding")) continue;
@@ -162,7 +176,13 @@ void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& pr
   // The step would also take "faces/1" for the "1" of a folder of houses, so that comes last.
   std::vector<const Source*> without_folder;
   const auto has_path = [](const std::string& id) { return absl::StrContains(id, '/'); };
+  bool tried_paths = false;
   for (const Source* stimuli : candidates) {
+    // A list may spell the names as the trials do, but gives networks nothing to see.
+    if (stimuli->kind == Source::kList && !std::exchange(tried_paths, true) &&
+        JoinByPaths(trials, candidates, folder, survey, prober)) {
+      break;
+    }
     const auto &named = trials.stimuli().ids(), &ids = stimuli->stimuli().ids();
     if (!named.empty() && has_path(named[0]) && std::ranges::count(ids, named[0]) == 0) {
       without_folder.push_back(stimuli);
@@ -178,13 +198,7 @@ void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& pr
     }
     if (Join(trials, *stimuli, key, prober)) break;
   }
-  // PsychoPy's tables name images by their paths from the experiment's folder.
-  for (const Source* images : candidates) {
-    const std::string& path = images->paths[0];
-    if (trials.named || images->kind != Source::kImages || path == ".") continue;
-    AddImageSet(folder, ParentOf(path), survey);
-    if (!Join(trials, survey.sources.back(), std::nullopt, prober)) survey.sources.pop_back();
-  }
+  if (!trials.named && !tried_paths) JoinByPaths(trials, candidates, folder, survey, prober);
   for (const Source* stimuli : without_folder) {
     if (trials.named || Join(trials, *stimuli, std::nullopt, prober)) break;
   }

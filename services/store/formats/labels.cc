@@ -8,6 +8,7 @@
 #include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
+#include "common/data/stimulus_join.h"
 #include "common/errors/wording.h"
 
 namespace likeness::store {
@@ -125,6 +126,9 @@ absl::Status LabelStimuli(v1::Dimension& dimension, Importing& importing) {
 
   const std::vector<std::string> given = ToVector(set->ids());
   const std::string& set_name = importing.request.stimuli().label();
+  if (own.empty() && !importing.request.ignore_ids()) {
+    RETURN_IF_ERROR(CheckStatedOrder(dimension, given));
+  }
   // A spreadsheet drops the zeros of "01".
   if (!Lacking(own, given).empty() && AreDistinct(Unpadded(given))) {
     const std::vector<int> same = IndicesOf(Unpadded(own), Unpadded(given));

@@ -8,6 +8,7 @@
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
 #include "common/data/spelling.h"
+#include "common/data/stimulus_join.h"
 #include "common/data/text_columns.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/files.h"
@@ -191,8 +192,11 @@ absl::Status AttachAttributes(const v1::Input& input, v1::StimulusSet& set, Impo
     key_column = &column;
   }
   if (!lacking.empty() && !key_column) {
-    return BadInput(input.label(), " has no row for ", QuotedList(lacking), ".",
-                    DidYouMean(lacking[0], keys), " Give each stimulus a row, with its id.");
+    std::string remedy = FolderRemedy(keys, ids);
+    if (remedy.empty()) {
+      remedy = DidYouMean(lacking[0], keys) + " Give each stimulus a row, with its id.";
+    }
+    return BadInput(input.label(), " has no row for ", QuotedList(lacking), ".", remedy);
   }
   NoteLeftOut(Lacking(keys, ids), "as they have attributes but are not among the stimuli",
               importing);
