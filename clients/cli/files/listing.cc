@@ -162,12 +162,28 @@ absl::Status AddEegCompanions(std::span<const fs::path> given, Walk& walk) {
   return absl::OkStatus();
 }
 
+// Images' names become ids. If some need their folders to differ, all keep theirs, as they would
+// in the folder that holds them all.
+std::vector<std::string> NamesToSend(std::span<const fs::path> paths) {
+  std::vector<std::string> names = DistinctNames(paths);
+  if (!std::ranges::all_of(names, IsImageName) ||
+      std::ranges::all_of(names, [](auto& name) { return BaseName(name) == name; })) {
+    return names;
+  }
+  fs::path root = FullPath(paths[0]).parent_path();
+  for (const fs::path& path : paths) {
+    while (*FullPath(path).lexically_relative(root).begin() == "..") root = root.parent_path();
+  }
+  for (size_t i = 0; i < paths.size(); ++i) names[i] = FullPath(paths[i]).lexically_relative(root);
+  return names;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<LocalFile>> ListFiles(std::span<const fs::path> paths,
                                                  v1::Content content) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> sources, WithoutLabelFiles(paths));
-  const std::vector<std::string> names = DistinctNames(sources);
+  const std::vector<std::string> names = NamesToSend(sources);
   const auto is_the_only_folder = [&](const fs::path& folder) {
     if (!IsFolder(folder)) return false;
     for (size_t i = 0; i < sources.size(); ++i) {

@@ -183,3 +183,13 @@ def test_a_check_raises_every_mistake_of_a_study(lk, images, draw_rdm):
     Path("s.yaml").write_text("titel: x\n")
     with pytest.raises(likeness.BadInputError, match="Line 1: .*titel"):
         lk.run("s.yaml", check=True)
+
+
+def test_listed_images_all_keep_their_folders_if_some_need_them(lk, server, images):
+    paths = ["set/cars/1.png", "set/cars/2.png", "set/toys/old/1.png"]
+    for path, image in zip(map(Path, paths), sorted(images.iterdir()), strict=False):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        image.rename(path)
+    listed = lk.import_("stimuli", paths)
+    assert listed.table["id"].tolist() == ["cars/1", "cars/2", "toys/old/1"]
+    assert listed.main.digest == digest_from_cli(server, "import", "stimuli", *paths)

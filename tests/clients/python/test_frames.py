@@ -215,3 +215,38 @@ def test_texts_of_any_length_arrive_as_they_were(lk, rng, longest, letters):
     rdm = lk.rdm(rng.random((20, 3)), observations=frame)
     sent = lk.show(rdm.provenance.request["observations"]["digest"]).table.fillna("")
     assert sent.to_dict("list") == {"plain": texts, "coded": texts[::-1]}
+
+
+def test_what_stack_and_to_pandas_give_is_read_by_label(lk, ids, rng, draw_rdm):
+    rdm, order = draw_rdm(), rng.permutation(ids)
+    assert_holds(lk.import_("rdms", rdm.loc[order, order].stack()), ids, squareform(rdm))
+    people = lk.import_("rdms", {"p1": rdm, "p2": draw_rdm()}).array
+    frame = people.to_pandas().sample(frac=1, axis=1, random_state=0)
+    for each in frame, frame.T:
+        xr.testing.assert_allclose(lk.import_("rdms", each).array, people)
+
+
+def test_transposed_features_and_categories_get_their_remedy(lk, ids, rng):
+    features = pd.DataFrame(rng.random((len(ids), len(ids))), [f"{each}.png" for each in ids])
+    for each in features.T, xr.DataArray(features.T):
+        with pytest.raises(likeness.BadInputError, match="Transpose it"):
+            lk.rdm(each, stimuli=ids)
+    with pytest.raises(likeness.BadInputError, match="attribute="):
+        lk.rdm(pd.Series(["cat", "dog"] * 6, ids, name="kind"))
+    with pytest.raises(likeness.BadInputError, match="studied takes tables"):
+        lk.memory(features, studied=list(features.index))
+
+
+def test_ids_beside_other_labels_never_give_way_to_a_stated_order(lk, ids, rng):
+    values, shuffled = rng.random((len(ids), 4)), rng.permutation(ids)
+    index = pd.MultiIndex.from_arrays([["cat", "dog"] * 6, shuffled], names=["kind", "image"])
+    assert_holds(distances(lk, pd.DataFrame(values, index), stimuli=ids), shuffled, pdist(values))
+    array = xr.DataArray(values, {"shown": ("stimulus", shuffled)}, ("stimulus", "unit"))
+    assert_holds(distances(lk, array, stimuli=shuffled), shuffled, pdist(values))
+    with pytest.raises(likeness.BadInputError, match='"shown" names the stimuli'):
+        distances(lk, array, stimuli=ids)
+    with pytest.raises(likeness.BadInputError, match='"shown" names the stimuli'):
+        lk.import_("features", array, stimuli=ids)
+    rdm = distances(lk, array)
+    with pytest.raises(likeness.BadInputError, match='"shown" names the stimuli'):
+        lk.compare([rdm, rdm], stimuli=ids)

@@ -134,3 +134,10 @@ def test_rdms_join_by_their_conditions_after_rsatoolbox_has_moved_them(lk, rng, 
         square = lk.import_("rdms", given).square().to_pandas()
         assert len(square) == given.n_cond
         np.testing.assert_allclose(square, expected.loc[square.index, square.columns], atol=1e-12)
+
+
+def test_a_model_of_rsatoolbox_is_told_to_give_its_rdms(lk, rng):
+    model = rsatoolbox.model.ModelFixed("fixed", rng.random(10))
+    with pytest.raises(likeness.BadInputError, match="rdm_obj"):
+        lk.import_("rdms", model)
+    np.testing.assert_allclose(lk.import_("rdms", model.rdm_obj).array.squeeze(), model.predict())

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from likeness._columns import are_image_names
 from likeness._eeg_files import companions_of, is_eeg_file
 from likeness._errors import BadInputError, NotFoundError, warn
 from likeness._upload import Blob
@@ -116,6 +117,10 @@ def list_files(paths: Sequence[Path], may_be_eeg: bool) -> list[Blob]:
     sidecars = {Path(f"{path}.json") for path in paths if path.suffix == ".npy"}
     paths = [path for path in paths if path not in sidecars]
     names = choose_distinct([behind_folders(path, path.name) for path in paths])
+    if are_image_names(names) and any("/" in name for name in names):
+        # Images' names become ids. If some need their folders to differ, all keep theirs.
+        root = os.path.commonpath([path.parent for path in paths])
+        names = [path.relative_to(root).as_posix() for path in paths]
     listed: dict[Path, str] = {}
     for path, name in zip(paths, names, strict=True):
         before = len(listed)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Names under which the server never takes a column of whole numbers for a unit.
 _PEOPLE = re.compile(r"(participant|subject|subj|sub)(_?id)?", re.IGNORECASE)
+_STIMULI = re.compile(r"(stimulus|stim|image|img|item)[ _]?(id|name|file)?", re.IGNORECASE)
 _DESIGN = re.compile(r"(stimulus|image|condition|cond|run|session|block|fold)(_?id)?", re.I)
 
 
@@ -89,6 +90,8 @@ def _features(frame: pd.DataFrame) -> Labelled | None:
         ]
         codes += [name for name, own in levels if index.nlevels > 1 and _is_numeric(own)]
         labels = [*levels, *labels]
+        naming = [own for name, own in levels if own.is_unique and _STIMULI.fullmatch(name)]
+        ids = stimulus_ids(naming[0]) if len(naming) == 1 else []
     elif not numbers_rows(index) or (index.is_unique and not labels and not only_counts(index)):
         ids = stimulus_ids(index)
 
@@ -100,8 +103,8 @@ def _features(frame: pd.DataFrame) -> Labelled | None:
     rows = api.new("Dimension", name="stimulus", size=len(frame), labels=ids)
     for name, values in labels:
         add_column(rows.attributes, name, values)
-    if labels:
-        names = ", ".join(f'"{name}"' for name, _ in labels)
+    if others := [name for name, _ in labels if not (ids and _STIMULI.fullmatch(name))]:
+        names = ", ".join(f'"{name}"' for name in others)
         warn(f"These are attributes of the rows, and neither units nor ids: {names}.")
     columns = api.new("Dimension", name="unit", size=units.shape[1])
     if not only_counts(units.columns) and units.columns.is_unique:

@@ -79,6 +79,10 @@ class Inputs:
             if not api.is_repeated(field):
                 target.label = label_choices(value, field.name)[0]
                 return self._fill(target, value, content, field.name)
+            if content == "table" and is_list(value) and value and are_image_names(value):
+                raise BadInputError(
+                    f"{field.name} takes tables. Give a data frame with these images in a column."
+                )
             members, labels = members_of(value, content, rule.flag or field.name)
             is_named = isinstance(value, Mapping)
             for member, label in zip(members, labels, strict=True):

@@ -15,7 +15,15 @@ from likeness import _frames, _peers
 from likeness._api import Message, api
 from likeness._arguments import is_a, is_list
 from likeness._arrays_in import Labelled, from_data_array
-from likeness._columns import fill_table, numbers_rows, only_counts, stimulus_ids, text_of
+from likeness._arrays_out import PAIR, SQUARE
+from likeness._columns import (
+    are_image_names,
+    fill_table,
+    numbers_rows,
+    only_counts,
+    stimulus_ids,
+    text_of,
+)
 from likeness._errors import BadInputError
 from likeness._upload import Blob, Part, bytes_of
 
@@ -31,6 +39,8 @@ def _frame(value: Any, content: str) -> Any:
         else:
             value = value.to_dataframe(value.name or "value")
     if is_a(value, "pandas", "Series"):
+        if content == "rdms" and value.index.nlevels == 2 and len(set(value.index.names)) == 1:
+            value = value.rename_axis(SQUARE)  # A square frame's stack().
         unnamed = "column1" if content == "table" else 0
         return value.to_frame(unnamed if value.name is None else value.name)
     return value if is_a(value, "pandas", "DataFrame") else None
@@ -64,14 +74,42 @@ def fill_value(data: Message, value: Any, content: str) -> bool:
     return True
 
 
+def _people_by_pairs(frame: Any) -> Any:
+    """The DataArray whose to_pandas() is this frame or its transpose, or else the frame."""
+    for own in frame, frame.T:
+        if own.index.name == "participant" and tuple(own.columns.names) == SQUARE:
+            import xarray as xr
+
+            pairs = {name: (PAIR, own.columns.get_level_values(name)) for name in SQUARE}
+            labels = {"participant": own.index, **pairs}
+            return xr.DataArray(_frames.numbers_of(own), labels, ("participant", PAIR))
+    return frame
+
+
+def _check_stimuli_are_rows(features: Labelled) -> None:
+    units = features.dimensions[-1].labels
+    if units and are_image_names(units):
+        raise BadInputError(
+            f'Its units are named like images ("{units[0]}"). Transpose it, so that each stimulus '
+            "is a row."
+        )
+
+
 def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     """The value with its labels, if nothing about them is left for the server to find out."""
     if type(value).__module__.startswith("mne."):
         _peers.check_mne_fits(value, content)
     if content in (*TABLES, "stimuli", "model"):
         return None
+    if is_a(value, "rsatoolbox.model", "Model"):
+        raise BadInputError("Give the RDMs of rsatoolbox's model, which are its rdm_obj.")
+    is_frame = is_a(value, "pandas", "DataFrame")
+    if content == "rdms" and is_frame and "participant" in (value.index.name, value.columns.name):
+        value = _people_by_pairs(value)
     if is_a(value, "xarray", "DataArray"):
         array = from_data_array(value, content)
+        if content == "features":
+            _check_stimuli_are_rows(array)
         if content == "recording":
             time = array.dimensions[-1]
             time.timing.runs.add(participant=label, name="1", samples=time.size)
@@ -81,7 +119,15 @@ def labelled_array(value: Any, content: str, label: str) -> Labelled | None:
     frame = _frame(value, content)
     if frame is None or (only_counts(frame.index) and only_counts(frame.columns)):
         return None
-    return _frames.from_frame(frame, content)
+    if content == "features" and value.ndim == 1 and value.infer_objects().dtype.kind == "O":
+        raise BadInputError(
+            "It holds categories or words, not features. For their RDM, give it to rdm as "
+            "stimuli=, and its name as attribute=."
+        )
+    found = _frames.from_frame(frame, content)
+    if found and content == "features":
+        _check_stimuli_are_rows(found)
+    return found
 
 
 def npy_file(elements: NDArray[Any]) -> list[Part]:
