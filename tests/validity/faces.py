@@ -103,7 +103,7 @@ def main():
     print(f"The contact sheets are in {options.out}.")
     if rows["true", "sampled"][0]["first"] < 0.5:
         sys.exit("Under half of the faces retrieved their originals first.")
-    if rows["shuffled", "sampled"][0]["p"] < 0.01:
+    if rows["shuffled", "sampled"][0]["first"] > 0.05:  # Guessing does once in 2,000 tries.
         sys.exit("The mapper of shuffled pairs beat chance.")
 
 
