@@ -71,6 +71,16 @@ def test_trials_that_are_left_out_do_not_shorten_the_studied_list(server, data):
         assert digests(found) == digests(regress(server, data, study=olds, where=where))
 
 
+def test_a_folder_dropped_from_either_phase_is_noted(server, data):
+    test = data.test | {"image": "test/" + data.test["image"]}
+    study = data.study | {"image": "study/" + data.study["image"]}
+    stimuli = stimulus_list([*data.ids, "unused"])
+    notes = memory(server, test, studied=[put_table(study, "study")], stimuli=stimuli).notes
+    for whose, folder in ("The trials'", "test/"), ("The studied lists'", "study/"):
+        assert any(each.startswith(whose) and f'without the "{folder}"' in each for each in notes)
+    assert "No trial names" not in " ".join(notes)
+
+
 def test_studied_lists_are_not_run_together_or_missed(server, data):
     """Without marks of old and new, nothing else would contradict a wrong list."""
     unmarked = {name: values for name, values in data.test.items() if name != "is_old"}

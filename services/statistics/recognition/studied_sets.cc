@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
 #include "services/statistics/analyses/phrases.h"
@@ -131,6 +132,13 @@ absl::Status CheckShared(const Lists& lists, std::span<const int> list_of, const
 }
 
 // Returns the lists, whose numbers `list_of` gets for each recording.
+// Keeps only the note of a dropped folder: neither phase is expected to name every stimulus.
+void NoteFolder(const TrialStimuli& named, std::string_view whose, OldNewTrials& test) {
+  for (std::string_view note : named.notes) {
+    if (absl::ConsumePrefix(&note, "The trials'")) test.notes.push_back(absl::StrCat(whose, note));
+  }
+}
+
 absl::StatusOr<Lists> ReadLists(OldNewTrials& test, StudiedSets& found, std::vector<int>& list_of) {
   const v1::MemoryRequest& request = test.request;
   ASSIGN_OR_RETURN(Trials studied,
@@ -183,6 +191,8 @@ absl::StatusOr<Lists> ReadLists(OldNewTrials& test, StudiedSets& found, std::vec
   ASSIGN_OR_RETURN(const TrialStimuli named,
                    OfStudied(TrialStimuli::Read(studied, {&column, 1}, request.stimuli(),
                                                 request.stimulus_key())));
+  NoteFolder(test.stimuli, "The trials'", test);
+  NoteFolder(named, "The studied lists'", test);
   absl::flat_hash_map<std::string, int> known;
   for (const std::string& id : found.ids) known.emplace(id, known.size());
   std::vector<int> places;
