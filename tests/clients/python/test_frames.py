@@ -250,3 +250,15 @@ def test_ids_beside_other_labels_never_give_way_to_a_stated_order(lk, ids, rng):
     rdm = distances(lk, array)
     with pytest.raises(likeness.BadInputError, match='"shown" names the stimuli'):
         lk.compare([rdm, rdm], stimuli=ids)
+
+
+@pytest.mark.parametrize("kind", [list, set, np.array])
+def test_a_dict_of_studied_ids_gets_a_remedy_that_works(lk, kind):
+    studied = {101: kind(["a", "b"]), 102: kind(["c", "d"])}
+    trials = pd.DataFrame({"participant": [101] * 4 + [102] * 4, "image": [*"abcd"] * 2})
+    trials["response"] = ["old", "old", "old", "new", "new", "new", "old", "new"]
+    with pytest.raises(likeness.BadInputError, match="a dict of participant to ids") as caught:
+        lk.memory(trials, studied=studied)
+    advised = eval(str(caught.value).split("give ")[1].rstrip("."), {"pd": pd, "studied": studied})
+    marked = trials.assign(old=[1, 1, 0, 0, 0, 0, 1, 1])
+    pd.testing.assert_frame_equal(lk.memory(trials, studied=advised).table, lk.memory(marked).table)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -51,6 +51,14 @@ def _entries(value: Any) -> Any:
     return value.values() if isinstance(value, Mapping) else value if is_list(value) else ()
 
 
+def _lists_ids(value: Any) -> bool:
+    """True of ids or images' names in a list, a set or an array, and not of tables' files."""
+    is_flat = is_list(value) or isinstance(value, Set) or getattr(value, "ndim", 0) == 1
+    if not is_flat or is_a(value, "pandas", "Series") or is_a(value, "xarray", "DataArray"):
+        return False
+    return are_image_names(value) or not names_files(value)
+
+
 @dataclasses.dataclass
 class _Import:
     request: Message
@@ -83,8 +91,14 @@ class Inputs:
                 raise BadInputError(
                     f"{field.name} takes tables. Give a data frame with these images in a column."
                 )
-            members, labels = members_of(value, content, rule.flag or field.name)
             is_named = isinstance(value, Mapping)
+            if field.name == "studied" and is_named and any(map(_lists_ids, value.values())):
+                raise BadInputError(
+                    "studied takes tables, with a row for each stimulus that a participant "
+                    "studied. For a dict of participant to ids, give "
+                    'pd.Series(studied, name="stimulus").rename_axis("participant").explode().'
+                )
+            members, labels = members_of(value, content, rule.flag or field.name)
             for member, label in zip(members, labels, strict=True):
                 self._fill(target.add(label=label), member, content, field.name, is_named)
 
