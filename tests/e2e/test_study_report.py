@@ -195,6 +195,14 @@ def test_heat_map_lightness_follows_dissimilarity_and_missing_pairs_are_grey(ser
     assert {"2", "5", "missing"} <= set(texts(tmp_path / "report/figures/map.svg"))
 
 
+def test_heat_maps_do_not_call_conditions_stimuli(server, tmp_path):
+    np.save(tmp_path / "conditions.npy", squareform([1.0, 2, 3]))
+    run(server, tmp_path, "steps: {map: {import: {content: rdms, files: conditions.npy}}}")
+    key = ElementTree.parse(tmp_path / "report/figures/map.svg").find(SVG + "desc").text
+    assert "3 rows and columns" in key
+    assert "stimuli" not in key
+
+
 def test_large_heat_map_is_small_and_shows_block_means(server, tmp_path):
     rng = np.random.default_rng(3)
     square = squareform(pdist(np.cumsum(rng.normal(size=(1854, 3)), axis=0)))

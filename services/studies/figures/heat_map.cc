@@ -134,7 +134,8 @@ absl::Status DrawScale(const Cells& cells, double left, double top, double width
 
 std::string HeatMapKey(const v1::Array& rdms) {
   const int64_t block = StimuliPerCell(rdms);
-  return absl::StrCat("Rows and columns are the ", StimulusCount(rdms), " stimuli. ",
+  // An RDM does not say whether its rows are stimuli or conditions.
+  return absl::StrCat("Each RDM has ", StimulusCount(rdms), " rows and columns. ",
                       block == 1
                           ? ""
                           : absl::StrCat("A cell is the mean of the pairs present in a block of ",
