@@ -201,6 +201,23 @@ def test_options_are_refused_before_the_network_runs(server, tmp_path, command, 
     assert message in done.stderr
 
 
+def test_what_is_said_of_the_attributes_names_the_images(server, tmp_path):
+    (tmp_path / "faces").mkdir()
+    for i, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (4, 8, 8), np.uint8)):
+        Image.fromarray(pixels).save(tmp_path / f"faces/face{i}.png")
+
+    def said(rows, status):
+        lines = [f"face{i},{'fu'[i % 2]}\n" for i in range(rows)]
+        (tmp_path / "kinds.csv").write_text("".join(["id,kind\n", *lines]))
+        options = ["--model", "pixels", "--attributes", tmp_path / "kinds.csv", "--group-by=kind"]
+        done = server.cli("layer-suppression-rdms", tmp_path / "faces", *options, status=status)
+        return done.stdout + done.stderr
+
+    assert '"faces"' in said(5, 0)
+    refusal = said(3, 2)
+    assert '"faces"' in refusal and "At layer" in refusal
+
+
 def test_one_step_from_real_images_to_every_layers_rdms(server, shared_data, tmp_path):
     for kind in "fsu":
         (tmp_path / "faces" / kind).mkdir(parents=True)

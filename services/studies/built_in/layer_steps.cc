@@ -107,14 +107,18 @@ absl::StatusOr<std::vector<LayerResult>> RunOnLayers(const Message& request,
     digests.push_back(output.digest());
   }
   const std::string& command = RuleOf(MethodTaking(*step.GetDescriptor())).command();
+  // The rows are the images. A note or an error that is one layer's own gets its name in front.
+  features.set_label(stimuli.label());
   for (size_t i = 0; i < layers.size(); ++i) {
     for (size_t next = operations.size(); next < layers.size() && next - i < at_once; ++next) {
       features.set_digest(digests[next]);
-      features.set_label(layers[next].layer);
       ASSIGN_OR_RETURN(operations.emplace_back(), context.subjobs().Start(step));
     }
-    ASSIGN_OR_RETURN(layers[i].result,
-                     context.subjobs().Wait(operations[i], command + " " + layers[i].layer));
+    auto result = context.subjobs().Wait(operations[i], command + " " + layers[i].layer);
+    if (absl::IsInvalidArgument(result.status())) {
+      return Within("At layer " + layers[i].layer, result.status());
+    }
+    ASSIGN_OR_RETURN(layers[i].result, std::move(result));
   }
   AddNotes(layers, combined);
   return layers;
