@@ -230,6 +230,19 @@ def test_lists_of_unknown_stimuli_leave_out_their_trials(server, ratings):
         with_lists(1, 2, 0, 3, 0)
 
 
+def test_the_space_bar_is_remarked_on_only_where_a_rating_should_be(server, tmp_path):
+    def said(last, status=0):
+        rows = ['text,,," "', "rate,x,y,1", "rate,x,z,2", "rate,y,z,3", "rate,y,x,2", last]
+        (tmp_path / "p1.csv").write_text("\n".join(["trial_type,a,b,response", *rows]))
+        options = ["--higher-is=similar", "--where=trial_type=rate"]
+        done = server.cli("ratings", tmp_path / "p1.csv", *options, status=status)
+        return " ".join((done.stdout + done.stderr).split())
+
+    assert "read as text" not in said("rate,z,x,3")
+    assert 'line 7 holds "q"' in said("text,,,q")
+    assert '" "' in said('rate,z,x," "', status=2)
+
+
 def test_a_folder_before_the_names_is_dropped_only_if_all_share_it(server, ratings):
     trials, stimuli = rating_trials(ratings), stimulus_list(stimulus_ids(10))
     for side in "ab":

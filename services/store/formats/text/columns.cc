@@ -77,7 +77,7 @@ class ColumnTyper {
                                                Quoted(no_answer_), " was read as missing.");
     }
     google::protobuf::RepeatedField<double>().Swap(typed_.mutable_numbers());
-    return ReadAsTexts();
+    return ReadAsTexts(use);
   }
 
  private:
@@ -112,7 +112,7 @@ class ColumnTyper {
     return all && (any || no_answer_.empty());
   }
 
-  std::string ReadAsTexts() {
+  std::string ReadAsTexts(ColumnUse use) {
     typed_.mutable_texts()->Reserve(rows_);
     int words = 0, numbers = 0;
     std::string first_word;
@@ -123,14 +123,18 @@ class ColumnTyper {
       if (missing) return true;
       if (part.sheet->Number(row, column)) {
         ++numbers;
-      } else if (words++ == 0) {
+        return true;
+      }
+      ++words;
+      // jsPsych's space bar stays in the column, and is refused in a row that needs a number.
+      if (first_word.empty() && !(use == ColumnUse::kTrials && cell == " ")) {
         first_word = absl::StrCat("line ", part.sheet->line(row), part.path.empty() ? "" : " of ",
                                   part.path, " holds ", Quoted(cell));
       }
       return true;
     });
     if (numbers >= words) RespellNumbers();
-    if (words == 0 || numbers <= words) return "";
+    if (first_word.empty() || numbers <= words) return "";
     return absl::StrCat("The column ", Quoted(typed_.name()), " was read as text, as ", first_word,
                         ".");
   }
