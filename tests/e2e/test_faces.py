@@ -247,7 +247,7 @@ def test_bad_weights_are_refused(server, scenes, tmp_path):
 
 
 def test_missing_detector_says_where_to_get_it(fresh_server, scenes):
-    with pytest.raises(JobError, match="facenet-pytorch"):
+    with pytest.raises(JobError, match="facenet-pytorch.*likeness models add"):
         detect(fresh_server, [scenes["one"]])
 
 
