@@ -8,7 +8,8 @@ likeness_library(likeness_compute
 
 likeness_library(likeness_data
   SOURCES data/array.cc data/chunks.cc data/columns.cc data/digest.cc data/kinds.cc
-          data/natural_order.cc data/square_rdm.cc data/stimulus_join.cc data/table.cc
+          data/natural_order.cc data/shared_folder.cc data/square_rdm.cc data/stimulus_join.cc
+          data/table.cc
   DEPS likeness_compute likeness_protos OpenSSL::Crypto)
 
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)

@@ -14,7 +14,7 @@ likeness_program(likeness
           files/data_argument.cc files/download.cc files/inputs.cc files/listing.cc files/upload.cc
           commands/init_command.cc init/draft.cc init/eeg.cc init/folder.cc init/groups.cc
           init/images.cc
-          init/pairing.cc init/participant_files.cc init/prober.cc init/steps_text.cc init/survey.cc init/trials.cc
+          init/pairing.cc init/participant_files.cc init/prober.cc init/steps_text.cc init/stimulus_tables.cc init/survey.cc init/trials.cc
           init/yaml_text.cc
           results/delivery.cc results/json.cc results/preview.cc
           terminal/interrupt.cc terminal/progress.cc terminal/text.cc

@@ -1,6 +1,7 @@
 #include "common/data/stimulus_join.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <set>
 #include <unordered_map>
@@ -8,6 +9,7 @@
 #include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
+#include "common/data/shared_folder.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
 
@@ -57,7 +59,33 @@ std::string OnlyIn(const StimulusAxis& axis, const Places& other) {
                      : absl::StrCat(" Only ", Quoted(axis.input), " has ", QuotedList(ids), ".");
 }
 
-absl::StatusOr<StimulusJoin> JoinById(std::span<const StimulusAxis> axes, bool common_only) {
+// Takes a folder off the ids that are another axis's behind it, and returns the notes. Two
+// folders, such as "faces/" and "houses/", both stay.
+std::vector<std::string> DropSharedFolder(std::span<StimulusAxis> axes) {
+  const StimulusAxis& bare = *std::ranges::min_element(axes, {}, [](const StimulusAxis& axis) {
+    auto least = std::numeric_limits<std::ptrdiff_t>::max();
+    for (const std::string& id : axis.ids) least = std::min(least, std::ranges::count(id, '/'));
+    return least;
+  });
+  std::vector<std::pair<StimulusAxis*, std::vector<std::string>>> shortened;
+  std::set<std::string> folders;
+  std::vector<std::string> notes;
+  for (StimulusAxis& axis : axes) {
+    if (axis.ids == bare.ids) continue;
+    std::vector<std::string> ids = axis.ids;
+    const std::string folder = DropFolderBeforeIds(ids, bare.ids);
+    if (folder.empty()) continue;
+    folders.insert(folder);
+    shortened.emplace_back(&axis, std::move(ids));
+    notes.push_back(DroppedFolderNote("The ids of " + Quoted(axis.input), bare.input, folder));
+  }
+  if (folders.size() > 1) return {};
+  for (auto& [axis, ids] : shortened) axis->ids = std::move(ids);
+  return notes;
+}
+
+absl::StatusOr<StimulusJoin> JoinById(std::span<StimulusAxis> axes, bool common_only) {
+  std::vector<std::string> notes = DropSharedFolder(axes);
   std::vector<Places> places(axes.size());
   std::set<std::string_view, decltype(&NaturalLess)> all(NaturalLess);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -76,7 +104,8 @@ absl::StatusOr<StimulusJoin> JoinById(std::span<const StimulusAxis> axes, bool c
     return BadInput("The stimulus ids of ", Quoted(axes[0].input), " and ", Quoted(axes[i].input),
                     " differ.", OnlyIn(axes[0], places[i]), OnlyIn(axes[i], places[0]), remedy);
   }
-  StimulusJoin join{.places = std::vector<std::vector<int>>(axes.size())};
+  StimulusJoin join{.places = std::vector<std::vector<int>>(axes.size()),
+                    .notes = std::move(notes)};
   std::vector<std::string> left_out;
   for (const std::string_view id : all) {
     const bool common =

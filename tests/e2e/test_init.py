@@ -9,7 +9,9 @@ from scipy.io import savemat
 from scipy.spatial.distance import squareform
 from scipy.stats import spearmanr
 
+from tests.e2e.tiny_text_models import WORDS, Bert
 from tests.support.lab_folder import DISTANCES, IDS, POINTS, Lab
+from tests.support.report import read_csv
 
 NETWORK = re.compile(r"^ *(DINOv2|ResNet-50|MiniLM):.*\n", re.MULTILINE)
 
@@ -134,18 +136,89 @@ def test_a_table_with_the_same_paths_does_not_hide_the_images(lab):
         rate(lab, f"data/s{person}.csv", "stimuli/", ".png")
     init(lab, higher_is="similar")
     assert len(means(lab.run())) == 2
-    lab.cli("rdm", "--stimuli", "conditions.csv", "--attribute", "category", "--name", "kinds")
-    for words in (
-        ("import", "stimuli", "stimuli", "--attributes", "conditions.csv"),
-        ("evaluate", "--data", "kinds", "--model", "kinds", "--stimuli", "stimuli"),
-    ):
-        assert 'give the folder that holds "stimuli/"' in lab.cli(*words, status=2).stderr
+
+
+def test_a_folder_before_all_ids_is_dropped_but_two_folders_are_not(lab):
+    lab.images("faces")
+    lab.matrix("bare.csv")
+    for folder in ("faces", "houses"):
+        paths = [f"{folder}/{each}" for each in IDS]
+        lab.matrix(f"{folder}.csv", paths[::-1], DISTANCES[::-1, ::-1])
+    done = lab.cli("compare", "bare.csv", "faces.csv", "--measure", "pearson", "--out", "r.csv")
+    assert 'without the "faces/" before each' in done.stdout + done.stderr
+    assert float(read_csv(lab.folder / "r.csv")[0]["value"]) == pytest.approx(1)
+    assert "differ" in lab.cli("compare", "bare.csv", "faces.csv", "houses.csv", status=2).stderr
+
+    rows = [(f"faces/{each}.png", "ab"[i // 4]) for i, each in enumerate(IDS)][::-1]
+    lab.table("kinds.csv", ["image", "kind"], rows)
+    done = lab.cli("import", "stimuli", "faces", "--attributes", "kinds.csv", "--name", "set")
+    assert 'without the "faces/" before each' in done.stdout + done.stderr
+    lab.cli("export", "set", "--out", "set.csv")
+    assert [row["kind"] for row in read_csv(lab.folder / "set.csv")] == list("aaaabbbb")
+
+
+def test_categories_and_captions_that_name_images_by_path_become_models(lab):
+    lab.images("Stimuli")
+    lab.people()
+    paths = [f"Stimuli/{each}.png" for each in IDS]
+    lab.table("kinds.csv", ["image", "kind"], [(each, "ab"[i % 2]) for i, each in enumerate(paths)])
+    rows = [
+        (f"w{n}", each, " ".join(lab.rng.choice(list(WORDS)[-10:], 4)))
+        for i, each in enumerate(paths)
+        for n in range(3)
+    ]
+    lab.table("described.csv", ["WorkerId", "Input.image", "Answer.description"], rows)
+    assert "Not used" not in init(lab)
+    Bert().save(lab.folder / "tiny")
+    study = lab.folder / "study.yaml"
+    assert "stimuli: Stimuli\n" in study.read_text()
+    study.write_text(study.read_text().replace("model: minilm", "model: tiny"))
+    assert set(means(lab.run())) == {"Pixels", "kind", "Captions"}
+
+
+def test_the_columns_of_psychopys_old_new_files_are_found(lab):
+    lab.images()
+    header = ["intro.keys", "studyImage", "testImage", "oldNew", "conf.keys", "conf.rt"]
+    for person in range(3):
+        rows = [("space", "", "", "", "", "")]
+        rows += [("", f"images/{each}.png", "", "", "", "") for each in IDS[:4]]
+        for i, (each, key) in enumerate(zip(IDS, (6, 5, 4, 2, 1, 2, 5, 4), strict=True)):
+            rows.append(("", "", f"images/{each}.png", "old" if i < 4 else "new", key, 0.5))
+        lab.table(f"memory/sub{person}.csv", header, rows)
+    init(lab, sure_new=1, sure_old=6, old_from=4)
+    found = lab.run("recognition-in-memory-participants")
+    assert [(float(row["hit_rate"]), float(row["false_alarm_rate"])) for row in found] == [
+        (0.75, 0.5)
+    ] * 3
+
+
+def test_a_sheet_of_unknown_items_is_offered_as_familiarity(lab):
+    lab.images()
+    for person in range(3):
+        rows = [(f"p{person}", a, b, 9 - far) for a, b, far in lab.judged()]
+        lab.table(f"data/p{person}.csv", ["participant", "a", "b", "rating"], rows)
+    lab.table(
+        "debrief.csv",
+        ["Subject", "Unknown faces"],
+        [("p0", "item1, item2"), ("p1", "item3"), ("p2", "")],
+    )
+    assert '"debrief.csv": It says who knows' in init(lab, higher_is="similar")
+    study = (lab.folder / "study.yaml").read_text()
+    assert "# familiarity: debrief.csv\n" in study
+    assert lab.check(study.replace("# familiarity", "familiarity"))
+
+
+def test_ratings_in_two_folders_named_by_initials_are_one_data_set(lab):
+    lab.images()
+    for initials in ("AK", "BM"):
+        rate(lab, f"{initials}/ratings.csv")
+    assert "ratings of 8 stimuli by 2 participants" in lab.cli("init").stdout
 
 
 def test_files_with_the_same_fault_share_their_reason(lab):
     for person in range(3):
         rows = [(person, each, "old", 3) for each in IDS] * 2
-        lab.table(f"data/{person}_test.csv", ["participant", "shown", "oldNew", "keys"], rows)
+        lab.table(f"data/{person}_test.csv", ["participant", "shown", "oldNew", "said"], rows)
     assert lab.cli("init", status=2).stdout.count("Which column") == 1
 
 
@@ -253,6 +326,13 @@ def test_folders_named_after_people_are_one_data_set(lab, pattern):
     assert "recording of 3 participants" in printed and study.count("preprocess:") == 1
     assert "Pixels" not in study
     assert lab.check()
+
+
+@pytest.mark.parametrize(("folders", "analyses"), [(("AK", "BM"), 1), (("EO", "EC"), 2)])
+def test_two_folders_are_one_data_set_if_named_by_initials(lab, folders, analyses):
+    recordings(lab, *(f"raw/{each}" for each in folders))
+    lab.cli("init")
+    assert (lab.folder / "study.yaml").read_text().count("preprocess:") == analyses
 
 
 def test_a_folder_without_data_gets_reasons_and_no_file(lab):

@@ -39,6 +39,13 @@ std::string UnusedText(const Folder& folder, const Survey& survey, const Draft& 
       std::ranges::count(draft.used, v1::CONTENT_RECORDING, &Source::content) > 0;
   for (const Source& source : survey.sources) {
     if (source.kind == Source::kImages || std::ranges::count(draft.used, &source) > 0) continue;
+    if (source.kind == Source::kFamiliarity) {
+      by_reason
+          ["It says who knows which stimulus. To leave out the ratings of unknown ones, "
+           "remove the # before familiarity in the study."]
+              .push_back(NameOf(source));
+      continue;
+    }
     const std::string_view why = source.kind == Source::kList && has_events
                                      ? "but if it gives events their conditions, name it in recode"
                                  : source.kind == Source::kList

@@ -125,7 +125,9 @@ Models ModelsOf(const Pairing& pairing, StepsText& steps) {
     }
     const std::string input = steps.Input(*source, pairing.order);
     const std::string features = absl::StrCat("{features: ", input, "}");
-    if (source->kind == Source::kFeatures) {
+    if (source->kind == Source::kCaptions) {
+      models.Add("Captions", features, absl::StrCat("{rdm: ", features, "}"));
+    } else if (source->kind == Source::kFeatures) {
       models.Add(StemOf(*source), features, absl::StrCat("{rdm: ", features, "}"));
     } else {
       models.Add(StemOf(*source), absl::StrCat("{rdm: ", input, "}"), input);

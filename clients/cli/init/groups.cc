@@ -110,7 +110,13 @@ void GroupLoners(Prober& prober, Survey& survey) {
     if (each.kind != Source::kJudgements || each.participants > 1 || each.paths.size() > 1)
       continue;
     const std::string ids = absl::StrJoin(each.stimuli().ids(), "/");
-    groups[absl::StrCat(ParentOf(each.paths[0]), "/", each.command, ids)].push_back(each.paths[0]);
+    std::string place = ParentOf(each.paths[0]);
+    if (AreInitials(BaseName(place)) && IsOneOf(Extension(each.paths[0]), kTables) &&
+        std::ranges::count(survey.sources, place,
+                           [](auto& other) { return ParentOf(other.paths[0]); }) == 1) {
+      place = ParentOf(place) + "/*";
+    }
+    groups[absl::StrCat(place, "/", each.command, ids)].push_back(each.paths[0]);
   }
   for (const auto& [key, files] : groups) {
     if (files.size() < 2) continue;

@@ -44,7 +44,8 @@ bool CanBeModel(const Source& source) {
   if (source.kind == Source::kFeatures) {
     return source.participants == 1 && source.other_dimensions.empty();
   }
-  return source.kind == Source::kList || (source.kind == Source::kRdms && !IsData(source));
+  return source.kind == Source::kList || source.kind == Source::kCaptions ||
+         (source.kind == Source::kRdms && !IsData(source));
 }
 
 const Source* StimuliFor(const Source& data, const Survey& survey) {
@@ -75,6 +76,7 @@ void AddModels(const Source& known, const Survey& survey, const std::set<const S
     if (&each == pairing.data || !CanBeModel(each) || taken.contains(&each) ||
         !Covers(each, against))
       continue;
+    if (each.kind == Source::kCaptions && !HasIds(against)) continue;
     // A list's ids may be those of a matrix without any, but so may any table's of that length.
     if (each.kind == Source::kList && !HasIds(against) &&
         ParentOf(each.paths[0]) != ParentOf(known.paths[0]))

@@ -36,8 +36,20 @@ bool NameAParticipantEach(std::span<const std::string> files) {
   });
 }
 
+bool AreInitials(std::string_view folder) {
+  static const std::regex initials("[0-9]*[-_ ]?([A-Za-z]{2}|[A-Z]{3})[-_ ]?[0-9]*");
+  const std::string name(folder);
+  std::smatch found;
+  // Groups, conditions and stages are abbreviated too.
+  return std::regex_match(name, found, initials) &&
+         !IsOneOf(found.str(1),
+                  "hc ya oa pd ad td sz asd mci mdd ctl eo ec on off pre old new raw ica eeg meg "
+                  "erp exp "
+                  "run ses day");
+}
+
 std::vector<PeoplesFiles> FoldersOfPeople(std::span<const std::string> files) {
-  constexpr size_t kFewestPeople = 3;
+  constexpr size_t kFewestPeople = 3, kMostRuns = 8;
   // By the path with one folder's name left open, and then by that name.
   std::map<std::string, std::map<std::string, std::vector<std::string>>> alike;
   for (const std::string& file : files) {
@@ -52,15 +64,17 @@ std::vector<PeoplesFiles> FoldersOfPeople(std::span<const std::string> files) {
   for (const auto& [pattern, folders] : alike) {
     PeoplesFiles set{.people = std::ssize(folders)};
     std::set<std::string> names;
-    bool numbered = true, few_files = true;
+    bool numbered = true, few_files = true, initials = true;
     for (const auto& [name, own] : folders) {
       set.files.insert(set.files.end(), own.begin(), own.end());
       names.insert(WithoutDigits(name));
       numbered &= WithoutDigits(name) != name;
+      initials &= AreInitials(name) && own.size() <= kMostRuns;
       few_files &= own.size() < folders.size();
     }
     // Folders of tasks, groups or stages have a file for each of many people.
-    if (names.size() > 1 && folders.size() >= kFewestPeople && (numbered || few_files)) {
+    if (names.size() > 1 &&
+        (initials || (folders.size() >= kFewestPeople && (numbered || few_files)))) {
       found.push_back(std::move(set));
     }
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace likeness::cli {
@@ -10,6 +11,9 @@ namespace likeness::cli {
 // Whether their paths say that each file is another participant's, as "sub-01/ratings.csv" or
 // "subjects/alice.csv" does. "sub1_run2.csv" beside "sub1_run1.csv", or "layer1.npy", does not.
 bool NameAParticipantEach(std::span<const std::string> files);
+
+// Such as "AK", "bm" or "02_JRS".
+bool AreInitials(std::string_view folder);
 
 struct PeoplesFiles {
   std::vector<std::string> files;

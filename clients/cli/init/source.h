@@ -28,7 +28,18 @@ using Settings = std::vector<Setting>;
 
 // A file or folder, or several files that belong together.
 struct Source {
-  enum Kind { kImages, kList, kRdms, kFeatures, kJudgements, kRecognition, kStudyPhase, kEeg };
+  enum Kind {
+    kImages,
+    kList,
+    kRdms,
+    kFeatures,
+    kJudgements,
+    kRecognition,
+    kStudyPhase,
+    kEeg,
+    kCaptions,
+    kFamiliarity
+  };
 
   // The ids and attributes of its stimuli. Empty if it has none.
   const v1::StimulusSet& stimuli() const { return data.stimulus_set(); }
@@ -56,6 +67,7 @@ struct Source {
   // For trials: the stimuli that they name, and the study phase of a test of recognition.
   const Source* named = nullptr;
   const Source* studied = nullptr;
+  const Source* familiarity = nullptr;  // For ratings: who knows which stimulus.
 };
 
 // Files and folders, with the reason.

@@ -77,9 +77,12 @@ std::string StepsText::Add(const std::string& name, std::string_view comment,
 }
 
 std::string StepsText::TrialFields(const Source& trials) {
-  constexpr std::string_view kExclusions =
-      "No trial is excluded unless you ask, as with:\nmin_rt: 200ms\nmax_rt: 30s\n"
-      "familiarity: A_TABLE_OF_WHO_KNOWS_WHAT\nunknown_share: 0.3";
+  // The path is not wrapped as a comment would be, so that removing the # is enough.
+  const std::string exclusions = absl::StrCat(
+      YamlComment(6, "No trial is excluded unless you ask, as with:\nmin_rt: 200ms\nmax_rt: 30s"),
+      "      # familiarity: ",
+      trials.familiarity ? Paths(*trials.familiarity) : "A_TABLE_OF_WHO_KNOWS_WHAT", "\n",
+      YamlComment(6, "unknown_share: 0.3"));
   if (std::ranges::count(used_, &trials) == 0) used_.push_back(&trials);
   // As an input, a word with a colon may be taken for FILE:VARIABLE.
   std::string paths = Paths(trials);
@@ -90,7 +93,7 @@ std::string StepsText::TrialFields(const Source& trials) {
                       trials.named ? YamlLine(6, "stimuli", Input(*trials.named)) : "",
                       YamlSettings(6, trials.settings),
                       YamlComment(6, "To use only some trials, add where: COLUMN=VALUE."),
-                      trials.command == "ratings" ? YamlComment(6, kExclusions) : "");
+                      trials.command == "ratings" ? exclusions : "");
 }
 
 std::string StepsText::AddImport(const Source& source, const Source* order) {
@@ -112,6 +115,14 @@ std::string StepsText::AddImport(const Source& source, const Source* order) {
 
 std::string StepsText::Input(const Source& source, const Source* order) {
   if (const auto found = inputs_.find(&source); found != inputs_.end()) return found->second;
+  if (source.kind == Source::kCaptions) {
+    used_.push_back(&source);
+    const std::string fields =
+        absl::StrCat(YamlLine(6, "captions", AddImport(source, nullptr)),
+                     YamlSettings(6, source.settings), YamlLine(6, "model", "minilm"));
+    return inputs_[&source] =
+               Add("Captions in " + StemOf(source), source.summary, "captions", fields);
+  }
   if (source.kind != Source::kJudgements) {
     used_.push_back(&source);
     return inputs_[&source] = AddImport(source, order);

@@ -85,6 +85,7 @@ class Surveyor {
     if (prober_.Import(list).ok()) return Keep(std::move(list));
     RETURN_IF_ERROR(as_table);
     if (!absl::IsNotFound(as_trials)) return as_trials;
+    if (std::optional<Source> captions = AsCaptions(table)) return Keep(*std::move(captions));
     const std::vector<std::string> columns = ColumnNames(table.data.table().columns());
     return BadInput(
         "It is a table, but not of trials, RDMs, features or stimuli with the usual names. Its "
@@ -193,6 +194,8 @@ absl::Status MakeSurvey(const Folder& folder, Connection& connection, Survey& su
       JoinTrials(source, folder, survey, prober);
     }
   }
+  FindFamiliarity(survey, prober);
+  DropImageFolders(survey);
   return prober.status();
 }
 

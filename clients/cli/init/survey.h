@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,5 +45,12 @@ absl::StatusOr<Source> AsTrials(const Source& table, Prober& prober);
 absl::StatusOr<Source> AsArrangements(const std::vector<std::string>& paths, Prober& prober);
 // Finds the stimuli that the trials name, and then takes their ids.
 void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& prober);
+// Finds a table that says who knows which of the stimuli of ratings.
+void FindFamiliarity(Survey& survey, Prober& prober);
+
+// A table with a row for each of several captions of each stimulus.
+std::optional<Source> AsCaptions(const Source& table);
+// Gives tables that name images by their paths the images' ids, as the steps will.
+void DropImageFolders(Survey& survey);
 
 }  // namespace likeness::cli

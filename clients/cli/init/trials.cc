@@ -45,14 +45,60 @@ Settings AskAboutResponses(std::string_view refusal, const v1::Table& table) {
            "On the way from new to old, which is the first response that counts as \"old\"?"}};
 }
 
+// For a test whose columns have names of their own, such as PsychoPy's "oldNew" and "resp.keys".
+Settings GuessOldNewColumns(const v1::Table& table) {
+  constexpr std::string_view kResponses = "response resp rating answer key keys";
+  using Names = std::vector<std::string>;
+  const auto is_timing_or_score = [](const std::string& name) {
+    return HasWord(name, "rt time duration started stopped corr correct");
+  };
+  Names marks = ColumnNames(table.columns()), responses, images;
+  std::erase_if(marks, [&](const std::string& name) {
+    return !HasWord(name, "old oldnew") || HasWord(name, kResponses) || is_timing_or_score(name);
+  });
+  if (marks.size() != 1) return {};
+  const Names marked = TextsOf(*FindColumn(table.columns(), marks[0]));
+  for (const v1::Column& column : table.columns()) {
+    // Other routines have their own columns, which are empty in the test's rows.
+    const Names cells = TextsOf(column);
+    size_t row = 0;
+    while (row < cells.size() && (cells[row].empty() || marked[row].empty())) ++row;
+    if (row == cells.size() || is_timing_or_score(column.name())) continue;
+    if (HasWord(column.name(), kResponses)) responses.push_back(column.name());
+    if (IsImageName(cells[row])) images.push_back(column.name());
+  }
+  if (responses.empty()) return {};
+  Settings columns = {
+      {.key = "old_column",
+       .value = marks[0],
+       .remark = "This must say what each stimulus was, and not what was answered."},
+      {"response_column", responses[0]}};
+  if (responses.size() > 1) {
+    columns.back().question =
+        "Which column holds the responses? Write one of " + QuotedList(responses) + ".";
+  }
+  if (images.size() == 1) columns.push_back({"stimulus_column", images[0]});
+  if (table.sources_size() > 1 &&
+      std::ranges::none_of(ColumnNames(table.columns()), NamesParticipants)) {
+    columns.push_back({"participant_column", "file"});
+  }
+  return columns;
+}
+
 absl::StatusOr<Source> AsRecognition(Source trials, Prober& prober) {
   trials.kind = Source::kRecognition;
   trials.command = "memory";
   trials.summary = "old/new trials";
-  const absl::Status status = prober.Analyse(trials);
+  const v1::Table& table = trials.data.table();
+  absl::Status status = prober.Analyse(trials);
+  if (!status.ok() && AskAboutResponses(status.message(), table).empty()) {
+    trials.settings = GuessOldNewColumns(table);
+    if (!trials.settings.empty()) status = prober.Analyse(trials);
+  }
   if (status.ok()) return trials;
-  trials.settings = AskAboutResponses(status.message(), trials.data.table());
-  if (trials.settings.empty()) return status;
+  const Settings questions = AskAboutResponses(status.message(), table);
+  if (questions.empty()) return status;
+  trials.settings.insert(trials.settings.end(), questions.begin(), questions.end());
   return trials;
 }
 
@@ -159,6 +205,44 @@ absl::StatusOr<Source> AsTrials(const Source& table, Prober& prober) {
     }
   }
   return refusal;
+}
+
+void FindFamiliarity(Survey& survey, Prober& prober) {
+  constexpr size_t kMostTables = 50;
+  std::vector<Source*> ratings;
+  std::vector<std::pair<std::string, Source*>> tables;
+  for (Source& each : survey.sources) {
+    if (each.command == "ratings") ratings.push_back(&each);
+    if ((each.kind == Source::kList || each.kind == Source::kFeatures) &&
+        std::ranges::count(survey.sources, &each, &Source::named) == 0) {
+      tables.emplace_back(each.paths[0], &each);
+    }
+  }
+  if (ratings.empty()) return;
+  for (const auto& [path, reason] : survey.unused) tables.emplace_back(path, nullptr);
+  std::erase_if(tables, [](auto& each) { return !IsOneOf(Extension(each.first), kTables); });
+  tables.resize(std::min(tables.size(), kMostTables));
+  const auto says_known = [](std::string_view name) {
+    return HasWord(name, "known unknown familiar unfamiliar familiarity");
+  };
+  for (auto& [path, kept] : tables) {
+    Source sheet{Source::kFamiliarity, {path}, v1::CONTENT_TABLE};
+    if (!prober.ImportEach(sheet).ok() || !sheet.names_participants ||
+        !(says_known(BaseName(path)) ||
+          std::ranges::any_of(ColumnNames(sheet.data.table().columns()), says_known))) {
+      continue;
+    }
+    for (Source* trials : ratings) {
+      Prober::Inputs inputs = {{"familiarity", InputOf(sheet)}};
+      if (trials->named) inputs["stimuli"] = InputOf(*trials->named);
+      Source screened = *trials;
+      if (trials->familiarity || !prober.Analyse(screened, inputs).ok()) continue;
+      if (kept == nullptr) kept = &survey.sources.emplace_back();
+      *kept = sheet;
+      trials->familiarity = kept;
+      survey.unused.erase(path);
+    }
+  }
 }
 
 void JoinTrials(Source& trials, const Folder& folder, Survey& survey, Prober& prober) {

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/data/array.h"
 #include "common/data/names.h"
+#include "common/data/shared_folder.h"
 #include "common/data/spelling.h"
 #include "common/data/table.h"
 #include "common/errors/wording.h"
@@ -72,24 +73,12 @@ class Lookup {
   absl::flat_hash_map<std::string, std::vector<int>> exact_, loose_;
 };
 
-// Experiments save the path by which they loaded an image, such as "img/" before each id. Only a
-// folder that all names share is dropped, since "upright/a" and "inverted/a" are two stimuli.
-std::string FolderBeforeIds(std::span<const Factor> columns, const Lookup& lookup) {
+std::string FolderOfCells(std::span<const Factor> columns, const Lookup& lookup) {
   std::vector<std::string> names;
   for (const Factor& cells : columns) {
     for (const std::string& cell : cells.levels) names.push_back(StimulusId(cell));
   }
-  for (size_t size = 0; !names.empty();) {
-    const std::string folder = names[0].substr(0, size);
-    if (!std::ranges::all_of(names, [&](auto& name) { return name.starts_with(folder); })) break;
-    if (std::ranges::any_of(names, [&](auto& name) { return lookup.Has(name.substr(size)); })) {
-      return folder;
-    }
-    const size_t slash = names[0].find('/', size);
-    if (slash == std::string::npos) break;
-    size = slash + 1;
-  }
-  return "";
+  return FolderBeforeIds(names, [&](const std::string& name) { return lookup.Has(name); });
 }
 
 }  // namespace
@@ -111,11 +100,9 @@ absl::StatusOr<TrialStimuli> TrialStimuli::Read(const Trials& trials,
   for (const std::string& column : columns) {
     ASSIGN_OR_RETURN(all_cells.emplace_back(), trials.CompleteLevels(column));
   }
-  const std::string folder = stimuli.has_value() ? FolderBeforeIds(all_cells, lookup) : "";
+  const std::string folder = stimuli.has_value() ? FolderOfCells(all_cells, lookup) : "";
   if (!folder.empty()) {
-    found.notes.push_back(absl::StrCat("The trials' names were matched to ",
-                                       Quoted(stimuli.label()), " without the ", Quoted(folder),
-                                       " before each."));
+    found.notes.push_back(DroppedFolderNote("The trials' names", stimuli.label(), folder));
   }
   for (Factor& cells : all_cells) {
     std::vector<int> places(cells.size(), -1);

@@ -7,6 +7,7 @@
 #include "common/data/labelled_stimuli.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
+#include "common/data/shared_folder.h"
 #include "common/data/spelling.h"
 #include "common/data/stimulus_join.h"
 #include "common/data/text_columns.h"
@@ -180,6 +181,7 @@ absl::Status AttachAttributes(const v1::Input& input, v1::StimulusSet& set, Impo
   const v1::StimulusSet& table = input.value().stimulus_set();
   const std::vector<std::string> ids = ToVector(set.ids());
   std::vector<std::string> keys = ToVector(table.ids());
+  std::string folder = DropFolderBeforeIds(keys, ids);
   const std::vector<std::string> lacking = Lacking(ids, keys);
   // A table may number its stimuli, and name their files in another column.
   const v1::Column* key_column = nullptr;
@@ -187,7 +189,9 @@ absl::Status AttachAttributes(const v1::Input& input, v1::StimulusSet& set, Impo
     if (lacking.empty() || key_column) break;
     std::vector<std::string> candidates;
     for (const std::string& text : column.texts()) candidates.push_back(StimulusId(text));
+    const std::string dropped = DropFolderBeforeIds(candidates, ids);
     if (!AreDistinct(candidates) || !Lacking(ids, candidates).empty()) continue;
+    folder = dropped;
     keys = std::move(candidates);
     key_column = &column;
   }
@@ -197,6 +201,9 @@ absl::Status AttachAttributes(const v1::Input& input, v1::StimulusSet& set, Impo
       remedy = DidYouMean(lacking[0], keys) + " Give each stimulus a row, with its id.";
     }
     return BadInput(input.label(), " has no row for ", QuotedList(lacking), ".", remedy);
+  }
+  if (!folder.empty()) {
+    importing.Note(DroppedFolderNote("The ids of " + Quoted(input.label()), "stimuli", folder));
   }
   NoteLeftOut(Lacking(keys, ids), "as they have attributes but are not among the stimuli",
               importing);
