@@ -33,7 +33,6 @@ enum class RandomPurpose : uint64_t {
   kPhases = 45,
   kLatents = 50,
   kGeneratorNoise = 51,
-  kInversion = 52,
   kFlowWeights = 53,
   kFlowBatches = 54,
   kFlowHoldOut = 55,
