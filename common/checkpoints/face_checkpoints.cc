@@ -16,8 +16,8 @@ absl::StatusOr<FaceCheckpoint> CheckFaceCheckpoint(const v1::Model& model, Conte
   if (model.architecture() == kEncoderArchitecture) {
     ASSIGN_OR_RETURN(const EncoderLayout encoder, CheckEncoder(files, gan));
     checkpoint.architecture = encoder.name();
-    checkpoint.finding = absl::StrCat("It loads as the encoder ", encoder.name(), ", and as ",
-                                      generator, ".");
+    checkpoint.finding =
+        absl::StrCat("It loads as the encoder ", encoder.name(), ", and as ", generator, ".");
   }
   if (!gan.layers[0].noise.defined()) {
     checkpoint.notes.emplace_back("It stores no noise, so Likeness draws a fixed one of its own.");
