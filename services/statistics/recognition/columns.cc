@@ -25,7 +25,7 @@ absl::StatusOr<std::string> ParticipantColumn(const Trials& trials, std::string_
     return std::string(kFileColumn);
   }
   return trials.Require(typed, "participant_column", NamesParticipants,
-                        "the participants (\"file\" if they are all one person's)");
+                        "the participants (\"file\" if each file is one person's)");
 }
 
 bool NamesRecordings(std::string_view name) {
