@@ -6,17 +6,17 @@ likeness_library(likeness_compute
   SOURCES compute/context.cc compute/machine.cc compute/sharding.cc compute/thread_pool.cc
   DEPS likeness_errors)
 
-likeness_library(likeness_data
-  SOURCES data/array.cc data/chunks.cc data/columns.cc data/digest.cc data/kinds.cc
-          data/natural_order.cc data/shared_folder.cc data/square_rdm.cc data/stimulus_join.cc
-          data/table.cc
-  DEPS likeness_compute likeness_protos OpenSSL::Crypto)
-
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)
 likeness_library(likeness_names
   SOURCES data/names.cc data/spelling.cc data/text_columns.cc
   DEPS absl::strings)
 target_link_libraries(likeness_names PRIVATE PkgConfig::glib)
+
+likeness_library(likeness_data
+  SOURCES data/array.cc data/chunks.cc data/columns.cc data/digest.cc data/kinds.cc
+          data/natural_order.cc data/shared_folder.cc data/square_rdm.cc data/stimulus_join.cc
+          data/table.cc
+  DEPS likeness_compute likeness_names likeness_protos OpenSSL::Crypto)
 
 set(build_digest ${CMAKE_CURRENT_BINARY_DIR}/build_digest.cc)
 add_custom_target(likeness_build_digest BYPRODUCTS ${build_digest} VERBATIM
