@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/data/chunks.h"
-#include "common/data/digest.h"
+#include "common/data/id_stream.h"
 #include "common/data/table.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
@@ -16,12 +16,6 @@ namespace likeness::embedding {
 namespace {
 
 constexpr std::string_view kScrambled = "scrambled";
-
-// So that an image's copy does not depend on what else is in the set.
-RandomStream StreamOf(const v1::ScrambleRequest& request, const std::string& id) {
-  return {request.seed(), RandomPurpose::kPhases,
-          std::stoll(DigestOf(id).substr(0, 15), nullptr, 16)};
-}
 
 // The request's masks, whichever way it gives them. Thread-safe.
 class Masks {
@@ -131,7 +125,8 @@ absl::StatusOr<v1::Result> Scramble(const v1::ScrambleRequest& request, Context&
     const absl::StatusOr<Mask> mask = masks.For(set.ids(i), size);
     RETURN_IF_ERROR(AtField("mask", Within(images.Name(i), mask.status())));
     return images.DecodeUpright(i, size.width * kScramblingBytesPerPixel / 3, [&](const Image& in) {
-      const Scrambled copy = ScramblePhases(in, *mask, outside, StreamOf(request, set.ids(i)));
+      const Scrambled copy = ScramblePhases(
+          in, *mask, outside, StreamOfId(request.seed(), RandomPurpose::kPhases, set.ids(i)));
       clipped[i] = copy.clipped;
       ASSIGN_OR_RETURN(const std::string png, EncodePng(copy.image));
       ASSIGN_OR_RETURN(*set.mutable_images(i), WriteFile(set.ids(i) + ".png", png, context));

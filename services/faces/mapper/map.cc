@@ -7,10 +7,9 @@
 #include <map>
 #include <numeric>
 
-#include "common/compute/random.h"
 #include "common/data/array.h"
 #include "common/data/columns.h"
-#include "common/data/digest.h"
+#include "common/data/id_stream.h"
 #include "common/data/label_at.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
@@ -89,8 +88,8 @@ absl::StatusOr<at::Tensor> DrawZ(std::span<const Target> targets, const at::Tens
   const at::Tensor z = at::zeros({std::ssize(targets), shape[0], shape[1]});
   if (request.temperature() > 0) {
     RETURN_IF_ERROR(context.ParallelFor(std::ssize(targets), [&](int64_t index, int) {
-      const int64_t key = std::stoll(DigestOf(targets[index].label).substr(0, 15), nullptr, 16);
-      RandomStream random(request.seed(), RandomPurpose::kFlowSamples, key);
+      RandomStream random =
+          StreamOfId(request.seed(), RandomPurpose::kFlowSamples, targets[index].label);
       for (float& value : std::span(z[index].data_ptr<float>(), z.stride(0))) {
         value = request.temperature() * random.Normal();
       }
