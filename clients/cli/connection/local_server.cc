@@ -22,6 +22,7 @@
 #include "common/api/build.h"
 #include "common/errors/wording.h"
 #include "common/rpc/endpoint.h"
+#include "common/system/installation.h"
 #include "common/system/small_file.h"
 #include "google/protobuf/empty.pb.h"
 
@@ -150,7 +151,8 @@ absl::StatusOr<LocalServer> LocalServer::Find() {
   LocalServer server;
   server.home_ = LocalHome();
   ASSIGN_OR_RETURN(server.socket_, LocalSocket(server.home_));
-  server.program_ = fs::read_symlink("/proc/self/exe").replace_filename("likeness-local");
+  ASSIGN_OR_RETURN(const fs::path folder, ProgramFolder());
+  server.program_ = folder / "likeness-local";
   // A relative path would mean another folder to a server in the background.
   setenv("LIKENESS_HOME", server.home_.c_str(), 1);
   return server;

@@ -16,6 +16,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/errors/wording.h"
+#include "common/system/installation.h"
 #include "services/store/formats/arrays/npy.h"
 
 namespace likeness::store {
@@ -45,9 +46,8 @@ absl::Status WriteTo(int descriptor, std::string_view bytes, Context& context) {
 }
 
 absl::StatusOr<pid_t> Spawn(std::vector<std::string> arguments, std::span<const int, 3> streams) {
-  std::error_code ignored;
-  const std::string program =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(kParserProgram);
+  ASSIGN_OR_RETURN(const std::filesystem::path folder, ProgramFolder());
+  const std::string program = folder / kParserProgram;
   std::vector<char*> argv = {const_cast<char*>(kParserProgram)};
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
