@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/compute/sharding.h"
 #include "common/data/chunks.h"
+#include "common/data/columns.h"
 #include "common/data/table.h"
 #include "services/embedding/analyses/columns.h"
 #include "services/embedding/stimuli/images.h"
@@ -110,14 +111,7 @@ v1::Table Tabulate(const std::vector<Row>& rows, const v1::Dimension& stimuli) {
 v1::StimulusSet Subset(const v1::Dimension& stimuli, const std::vector<int>& places) {
   v1::StimulusSet set;
   for (const int place : places) set.add_ids(stimuli.labels(place));
-  for (const v1::Column& from : stimuli.attributes()) {
-    v1::Column& to = *set.add_attributes();
-    to.set_name(from.name());
-    to.set_description(from.description());
-    for (const int place : places) {
-      from.texts().empty() ? to.add_numbers(from.numbers(place)) : to.add_texts(from.texts(place));
-    }
-  }
+  *set.mutable_attributes() = SelectRows(stimuli.attributes(), places);
   return set;
 }
 

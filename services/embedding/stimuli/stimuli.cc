@@ -1,6 +1,7 @@
 #include "services/embedding/stimuli/stimuli.h"
 
 #include "common/data/array.h"
+#include "common/data/columns.h"
 #include "common/data/natural_order.h"
 #include "common/data/table.h"
 
@@ -12,13 +13,7 @@ Stimuli::Stimuli(const v1::StimulusSet& set)
 v1::Dimension Stimuli::StimulusDimension() const {
   v1::Dimension dimension = MakeDimension(kStimulusDimension, count());
   for (const int from : order_) dimension.add_labels(set_.ids(from));
-  for (const v1::Column& column : set_.attributes()) {
-    v1::Column& sorted = *dimension.add_attributes() = column;
-    for (int to = 0; to < column.texts_size(); ++to) sorted.set_texts(to, column.texts(order_[to]));
-    for (int to = 0; to < column.numbers_size(); ++to) {
-      sorted.set_numbers(to, column.numbers(order_[to]));
-    }
-  }
+  *dimension.mutable_attributes() = SelectRows(set_.attributes(), order_);
   return dimension;
 }
 

@@ -3,13 +3,13 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/data/array.h"
+#include "common/data/columns.h"
 #include "common/data/label_at.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
@@ -77,31 +77,6 @@ void ForgetOrderOfFile(v1::Dimension& dimension) {
   Columns& attributes = *dimension.mutable_attributes();
   const auto numbers = std::ranges::find(attributes, kRowNumber, &v1::Column::name);
   if (numbers != attributes.end()) attributes.erase(numbers);
-}
-
-// A column that a part lacks is missing there. One that holds texts anywhere does so throughout.
-Columns ConcatenatedAttributes(std::span<const v1::Dimension> parts) {
-  Columns columns;
-  for (const v1::Dimension& owner : parts) {
-    for (const v1::Column& first : owner.attributes()) {
-      if (FindColumn(columns, first.name())) continue;
-      v1::Column& column = *columns.Add();
-      column.set_name(first.name());
-      column.set_description(first.description());
-      bool has_texts = false;
-      for (const v1::Dimension& part : parts) {
-        const v1::Column* own = FindColumn(part.attributes(), first.name());
-        const bool numbers = own && own->texts().empty();
-        has_texts |= own && !numbers;
-        for (int row = 0; row < part.size(); ++row) {
-          column.add_texts(own ? CellText(*own, row) : "");
-          column.add_numbers(numbers ? own->numbers(row) : NAN);
-        }
-      }
-      has_texts ? column.clear_numbers() : column.clear_texts();
-    }
-  }
-  return columns;
 }
 
 class Planner {
@@ -288,12 +263,11 @@ class Planner {
     const std::string name = request_.dimension().empty() ? "rdm" : request_.dimension();
     outer_ = MakeDimension(name, 0);
     bases_.clear();
-    std::vector<v1::Dimension> parts;
     std::vector<std::string> labels;
     for (int input = 0; input < std::ssize(inputs_); ++input) {
       const std::string& label = labels.emplace_back(inputs_[input].input);
       const std::optional<LeadingAxis> own = Take(input, name);
-      const LeadingAxis axis = own.value_or(LeadingAxis{MakeDimension(name, 1, {&label, 1}), {0}});
+      LeadingAxis axis = own.value_or(LeadingAxis{MakeDimension(name, 1, {&label, 1}), {0}});
       const bool prefixed = own && (request_.prefix_labels() || axis.dimension.labels().empty());
       v1::Column source;
       source.set_name("source");
@@ -303,9 +277,11 @@ class Planner {
         bases_.push_back({{input, axis.offsets[place]}});
         source.add_texts(label);
       }
-      ForgetOrderOfFile(parts.emplace_back(axis.dimension));
-      Columns& attributes = *parts.back().mutable_attributes();
+      ForgetOrderOfFile(axis.dimension);
+      Columns& attributes = *axis.dimension.mutable_attributes();
       if (!FindColumn(attributes, source.name())) *attributes.Add() = std::move(source);
+      AppendRows(*outer_->mutable_attributes(), outer_->size(), attributes, axis.dimension.size());
+      outer_->set_size(outer_->labels_size());
     }
     const std::vector<int> first = PlacesOf(outer_->labels(), outer_->labels());
     for (int place = 0; place < std::ssize(first); ++place) {
@@ -314,8 +290,6 @@ class Planner {
                       Quoted(name), ". Give the inputs distinct labels and, if those of that name ",
                       "are different ones, set ", Option("prefix_labels"), ".");
     }
-    outer_->set_size(first.size());
-    *outer_->mutable_attributes() = ConcatenatedAttributes(parts);
     plan_.methods =
         absl::StrCat("The RDMs of ", QuotedList(labels), " were stacked along ", Quoted(name), ".");
     return absl::OkStatus();
