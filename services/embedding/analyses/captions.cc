@@ -9,10 +9,10 @@
 #include "common/data/array.h"
 #include "common/data/natural_order.h"
 #include "common/data/table.h"
+#include "common/data/table_builder.h"
 #include "common/data/text_columns.h"
 #include "common/errors/wording.h"
 #include "services/embedding/analyses/caption_table.h"
-#include "services/embedding/analyses/columns.h"
 #include "services/embedding/analyses/embed.h"
 
 namespace likeness::embedding {
@@ -91,6 +91,25 @@ absl::StatusOr<v1::Result> EmbedAll(const v1::ChooseCaptionsRequest& request,
   return Embed(embed, models, context);
 }
 
+struct Choice {
+  const CaptionTable::Stimulus* stimulus;
+  Medoid medoid;
+};
+
+void AddChosen(std::span<const Choice> rows, v1::Result& result) {
+  TableBuilder<Choice> table(result, "chosen", "Medoid captions", rows);
+  table.Texts("stimulus", "", [](const Choice& row) { return row.stimulus->id; });
+  table.Texts(kTextColumn, "Its medoid caption",
+              [](const Choice& row) { return row.stimulus->captions[row.medoid.index]; });
+  table.Numbers("number", "The medoid's place among its captions, from 1",
+                [](const Choice& row) { return row.medoid.index + 1; });
+  table.Numbers("n", "How many captions it has",
+                [](const Choice& row) { return row.stimulus->captions.size(); });
+  table.Numbers("mean_distance", "From the medoid to the other captions, if there are any",
+                [](const Choice& row) { return row.medoid.mean_distance; });
+  table.listing().set_details(true);
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Result> ChooseCaptions(const v1::ChooseCaptionsRequest& request,
@@ -104,16 +123,9 @@ absl::StatusOr<v1::Result> ChooseCaptions(const v1::ChooseCaptionsRequest& reque
   std::map<std::string_view, int64_t> rows;
   for (const std::string& id : all.dimensions(0).labels()) rows.emplace(id, rows.size());
 
-  v1::Table chosen;
-  v1::Column& ids = AddColumn(chosen, "stimulus", "");
-  v1::Column& texts = AddColumn(chosen, kTextColumn, "Its medoid caption");
-  v1::Column& numbers =
-      AddColumn(chosen, "number", "The medoid's place among its captions, from 1");
-  v1::Column& counts = AddColumn(chosen, "n", "How many captions it has");
-  v1::Column& distances =
-      AddColumn(chosen, "mean_distance", "From the medoid to the other captions, if there are any");
+  std::vector<Choice> chosen;
   std::vector<float> features, medoids;
-  std::vector<std::string> tied, lone;
+  std::vector<std::string> ids, tied, lone;
   RETURN_IF_ERROR(context.RequireMemory(8.0 * table->stimuli.size() * units, "The result"));
   for (const CaptionTable::Stimulus& stimulus : table->stimuli) {
     const size_t count = stimulus.captions.size();
@@ -126,11 +138,8 @@ absl::StatusOr<v1::Result> ChooseCaptions(const v1::ChooseCaptionsRequest& reque
     }
     ASSIGN_OR_RETURN(const Medoid medoid, FindMedoid(stimulus.captions, features));
     std::copy_n(&features[medoid.index * units], units, std::back_inserter(medoids));
-    ids.add_texts(stimulus.id);
-    texts.add_texts(stimulus.captions[medoid.index]);
-    numbers.add_numbers(medoid.index + 1);
-    counts.add_numbers(count);
-    distances.add_numbers(medoid.mean_distance);
+    ids.push_back(stimulus.id);
+    chosen.push_back({&stimulus, medoid});
     if (medoid.tied) tied.push_back(stimulus.id);
     if (count == 1) lone.push_back(stimulus.id);
   }
@@ -138,16 +147,11 @@ absl::StatusOr<v1::Result> ChooseCaptions(const v1::ChooseCaptionsRequest& reque
   v1::Result result;
   v1::Output& main = *result.add_outputs();
   main.set_title("Features of the medoid captions");
-  ASSIGN_OR_RETURN(
-      *main.mutable_data()->mutable_array(),
-      WriteArray<float>({MakeDimension(kStimulusDimension, ids.texts_size(), ToVector(ids.texts())),
-                         all.dimensions(1)},
-                        medoids, context));
-  v1::Output& listing = *result.add_outputs();
-  listing.set_name("chosen");
-  listing.set_title("Medoid captions");
-  listing.mutable_figure()->mutable_listing()->set_details(true);
-  *listing.mutable_data()->mutable_table() = std::move(chosen);
+  ASSIGN_OR_RETURN(*main.mutable_data()->mutable_array(),
+                   WriteArray<float>(
+                       {MakeDimension(kStimulusDimension, std::ssize(ids), ids), all.dimensions(1)},
+                       medoids, context));
+  AddChosen(chosen, result);
   result.set_methods(absl::StrCat(
       "Each stimulus was represented by its medoid caption: the one with the least summed cosine "
       "distance to its other captions, and of equals the first listed. ",

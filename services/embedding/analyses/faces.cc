@@ -10,7 +10,7 @@
 #include "common/data/chunks.h"
 #include "common/data/columns.h"
 #include "common/data/table.h"
-#include "services/embedding/analyses/columns.h"
+#include "common/data/table_builder.h"
 #include "services/embedding/stimuli/images.h"
 
 namespace likeness::embedding {
@@ -70,21 +70,15 @@ absl::StatusOr<std::vector<Row>> Search(StimulusImages& images, const FaceFinder
   return all;
 }
 
-v1::Table Tabulate(const std::vector<Row>& rows, const v1::Dimension& stimuli) {
-  v1::Table table;
-  const auto add = [&](std::string_view name, std::string_view description) -> v1::Column& {
-    return AddColumn(table, name, description);
-  };
-  v1::Column& ids = add("stimulus", "The image's id.");
-  v1::Column& counts = add("faces", "How many faces it has. With none, its one row is empty.");
-  for (const Row& row : rows) {
-    ids.add_texts(stimuli.labels(row.image));
-    counts.add_numbers(row.faces);
-  }
+void AddFaces(const std::vector<Row>& rows, const v1::Dimension& stimuli, v1::Result& result) {
+  TableBuilder<Row> table(result, "", "Faces", rows);
+  table.Texts("stimulus", "The image's id.",
+              [&](const Row& row) { return stimuli.labels(row.image); });
+  table.Numbers("faces", "How many faces it has. With none, its one row is empty.", &Row::faces);
   const auto of_faces = [&](std::string_view name, std::string_view description,
                             absl::FunctionRef<double(const Row&)> value) {
-    v1::Column& column = add(name, description);
-    for (const Row& row : rows) column.add_numbers(row.faces == 0 ? NAN : value(row));
+    table.Numbers(name, description,
+                  [&](const Row& row) { return row.faces == 0 ? NAN : value(row); });
   };
   of_faces("face", "Its number within the image, from the largest.", &Row::number);
   of_faces("chosen", "1 for the face that alignment would take.", &Row::chosen);
@@ -104,7 +98,13 @@ v1::Table Tabulate(const std::vector<Row>& rows, const v1::Dimension& stimuli) {
     }
     ++i;
   }
-  return table;
+  v1::Listing& listing = table.listing();
+  listing.set_caption(
+      "A row for each face, and one for each image with none. Boxes are in pixels.");
+  listing.set_details(true);
+  for (const v1::Column& column : table.output().data().table().columns()) {
+    if (column.name().find('_') == std::string::npos) listing.add_summary_columns(column.name());
+  }
 }
 
 // The stimuli at these places, without their images.
@@ -172,16 +172,7 @@ absl::StatusOr<v1::Result> DetectFaces(const v1::DetectFacesRequest& request, Co
   }
 
   v1::Result result;
-  v1::Output& output = *result.add_outputs();
-  output.set_title("Faces");
-  *output.mutable_data()->mutable_table() = Tabulate(rows, images.StimulusDimension());
-  v1::Listing& listing = *output.mutable_figure()->mutable_listing();
-  listing.set_caption(
-      "A row for each face, and one for each image with none. Boxes are in pixels.");
-  listing.set_details(true);
-  for (const v1::Column& column : output.data().table().columns()) {
-    if (column.name().find('_') == std::string::npos) listing.add_summary_columns(column.name());
-  }
+  AddFaces(rows, images.StimulusDimension(), result);
   const int64_t empty = std::ranges::count(rows, 0, &Row::faces);
   const int64_t faces = std::ssize(rows) - empty;
   result.set_finding(absl::StrCat("Found ", faces, faces == 1 ? " face in " : " faces in ",

@@ -9,11 +9,11 @@
 #include "common/checkpoints/processors.h"
 #include "common/data/chunks.h"
 #include "common/data/table.h"
+#include "common/data/table_builder.h"
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/families.h"
 #include "common/models/mapper_record.h"
-#include "services/embedding/analyses/columns.h"
 #include "services/embedding/faces/detector.h"
 #include "services/embedding/networks/load.h"
 #include "services/embedding/networks/presets.h"
@@ -207,6 +207,37 @@ absl::Status CheckUsualPreprocessing(const v1::Model& model, Context& context) {
   return CheckMaker(model.architecture(), tensors);
 }
 
+void AddLayers(const Outlines& outlines, v1::Result& result) {
+  struct Row : Layer {
+    Modality modality;
+    bool is_default;
+  };
+  std::vector<Row> rows;
+  for (const auto& [modality, outline] : outlines) {
+    for (const Layer& layer : outline.layers) {
+      rows.push_back({layer, modality, layer.name == outline.default_layer});
+    }
+  }
+  TableBuilder<Row> table(result, "", "Layers", rows);
+  table.Texts("layer", "The layer's name, from the input onwards.", &Row::name);
+  table.Texts("takes", "The stimuli that it is for.",
+              [](const Row& row) { return row.modality == Modality::kImages ? "images" : "texts"; });
+  table.Numbers("units", "The length of a stimulus's features.", &Row::units);
+  table.Texts("kept", "When an embedding keeps it without being asked.", [](const Row& row) {
+    return row.is_default ? "by default" : row.in_all ? "with all" : "if named";
+  });
+  table.Texts("description", "What it is.", &Row::description);
+  table.listing();
+}
+
+void AddImageSize(const Preprocessing& steps, v1::Result& result) {
+  TableBuilder<Preprocessing> table(result, "images", "The size of images", {&steps, 1});
+  table.Numbers("resized", "The side in pixels to which a square image is resized, before any crop.",
+                [](const Preprocessing& row) {
+                  return std::max({row.shorter_side, row.stretched.width, row.stretched.height});
+                });
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Result> PullModel(const v1::PullModelRequest& request, ModelCache& models,
@@ -255,34 +286,9 @@ absl::StatusOr<v1::Result> ListLayers(const v1::ListLayersRequest& request, Cont
   const absl::StatusOr<Outlines> outlines = OutlinesOf(model, build, context);
   RETURN_IF_ERROR(AboutModel(request.model(), outlines.status()));
   v1::Result result;
-  v1::Output& output = *result.add_outputs();
-  output.set_title("Layers");
-  output.mutable_figure()->mutable_listing();
-  v1::Table& table = *output.mutable_data()->mutable_table();
-  v1::Column& names = AddColumn(table, "layer", "The layer's name, from the input onwards.");
-  v1::Column& kinds = AddColumn(table, "takes", "The stimuli that it is for.");
-  v1::Column& units = AddColumn(table, "units", "The length of a stimulus's features.");
-  v1::Column& uses = AddColumn(table, "kept", "When an embedding keeps it without being asked.");
-  v1::Column& descriptions = AddColumn(table, "description", "What it is.");
-  for (const auto& [modality, outline] : *outlines) {
-    for (const Layer& layer : outline.layers) {
-      names.add_texts(layer.name);
-      kinds.add_texts(modality == Modality::kImages ? "images" : "texts");
-      units.add_numbers(layer.units);
-      uses.add_texts(layer.name == outline.default_layer ? "by default"
-                     : layer.in_all                      ? "with all"
-                                                         : "if named");
-      descriptions.add_texts(layer.description);
-    }
-  }
+  AddLayers(*outlines, result);
   if (outlines->contains(Modality::kImages)) {
-    const Preprocessing& steps = outlines->at(Modality::kImages).preprocessing;
-    v1::Output& images = *result.add_outputs();
-    images.set_name("images");
-    images.set_title("The size of images");
-    AddColumn(*images.mutable_data()->mutable_table(), "resized",
-              "The side in pixels to which a square image is resized, before any crop.")
-        .add_numbers(std::max({steps.shorter_side, steps.stretched.width, steps.stretched.height}));
+    AddImageSize(outlines->at(Modality::kImages).preprocessing, result);
   }
   result.set_methods(absl::StrCat("The layers are those of ", model.source(), "."));
   if (IsPixelModel(model)) {

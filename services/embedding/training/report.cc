@@ -5,46 +5,39 @@
 
 #include "absl/strings/str_format.h"
 #include "common/data/table.h"
+#include "common/data/table_builder.h"
 #include "common/errors/phrases.h"
 #include "common/ops/adam_constants.h"
-#include "services/embedding/analyses/columns.h"
 
 namespace likeness::embedding {
 namespace {
 
-v1::Output& AddTable(const char* name, const char* title, v1::Result& result) {
-  v1::Output& output = *result.add_outputs();
-  output.set_name(name);
-  output.set_title(title);
-  return output;
-}
-
-v1::Column& AddColumn(const char* name, const char* description, v1::Output& output) {
-  return embedding::AddColumn(*output.mutable_data()->mutable_table(), name, description);
-}
-
 // A row for each epoch of each set, and a line of one of its two measures.
 void AddCurves(const TrainingRun& run, const char* measure, const char* title, const char* axis,
                v1::Result& result) {
-  v1::Output& output = AddTable(measure, title, result);
-  v1::Column& set = AddColumn("set", "The images: training or validation.", output);
-  v1::Column& epoch = AddColumn("epoch", "From 1.", output);
-  v1::Column& loss = AddColumn("loss", "The mean cross-entropy, in nats.", output);
-  v1::Column& accuracy = AddColumn("accuracy", "The share of images classified correctly.", output);
-  v1::Column& images = AddColumn("n", "The number of images.", output);
-  for (const bool validation : {false, true}) {
-    for (int index = 0; index < std::ssize(run.epochs); ++index) {
-      const Epoch& each = run.epochs[index];
-      if (validation && !each.validation) continue;
-      const Score& score = validation ? *each.validation : each.training;
-      set.add_texts(validation ? "validation" : "training");
-      epoch.add_numbers(index + 1);
-      loss.add_numbers(score.loss);
-      accuracy.add_numbers(score.accuracy);
-      images.add_numbers(static_cast<double>(score.predictions.size()));
-    }
+  struct Row {
+    const char* set;
+    int epoch;
+    const Score* score;
+  };
+  std::vector<Row> rows;
+  for (int epoch = 1; const Epoch& each : run.epochs) {
+    rows.push_back({"training", epoch++, &each.training});
   }
-  v1::Lines& lines = *output.mutable_figure()->mutable_lines();
+  for (int epoch = 1; const Epoch& each : run.epochs) {
+    if (each.validation) rows.push_back({"validation", epoch, &*each.validation});
+    ++epoch;
+  }
+  TableBuilder<Row> table(result, measure, title, rows);
+  table.Texts("set", "The images: training or validation.", &Row::set);
+  table.Numbers("epoch", "From 1.", &Row::epoch);
+  table.Numbers("loss", "The mean cross-entropy, in nats.",
+                [](const Row& row) { return row.score->loss; });
+  table.Numbers("accuracy", "The share of images classified correctly.",
+                [](const Row& row) { return row.score->accuracy; });
+  table.Numbers("n", "The number of images.",
+                [](const Row& row) { return row.score->predictions.size(); });
+  v1::Lines& lines = *table.output().mutable_figure()->mutable_lines();
   lines.set_x_column("epoch");
   lines.set_x_title("Epoch");
   lines.set_y_column(measure);
@@ -56,34 +49,38 @@ void AddCurves(const TrainingRun& run, const char* measure, const char* title, c
 }
 
 void AddClasses(const Examples& examples, v1::Result& result) {
-  v1::Output& output = AddTable("classes", "The classes", result);
-  v1::Column& unit = AddColumn("unit", "Its unit in the head, from 0.", output);
-  v1::Column& name = AddColumn("class", "Its name.", output);
-  for (int label = 0; label < std::ssize(examples.classes); ++label) {
-    unit.add_numbers(label);
-    name.add_texts(examples.classes[label]);
-  }
-  const auto count = [&](const std::vector<int>& side, v1::Column& column) {
-    column.mutable_numbers()->Resize(name.texts_size(), 0);
-    for (const int image : side) ++column.mutable_numbers()->at(examples.labels[image]);
+  struct Row {
+    int label, training = 0, validation = 0;
   };
-  count(examples.training, AddColumn("training", "Its training images.", output));
-  count(examples.validation, AddColumn("validation", "Its validation images.", output));
-  output.mutable_figure()->mutable_listing()->set_details(true);
+  std::vector<Row> rows;
+  for (int label = 0; label < std::ssize(examples.classes); ++label) rows.push_back({label});
+  for (const int image : examples.training) ++rows[examples.labels[image]].training;
+  for (const int image : examples.validation) ++rows[examples.labels[image]].validation;
+  TableBuilder<Row> table(result, "classes", "The classes", rows);
+  table.Numbers("unit", "Its unit in the head, from 0.", &Row::label);
+  table.Texts("class", "Its name.", [&](const Row& row) { return examples.classes[row.label]; });
+  table.Numbers("training", "Its training images.", &Row::training);
+  table.Numbers("validation", "Its validation images.", &Row::validation);
+  table.listing().set_details(true);
 }
 
 void AddPredictions(const Examples& examples, const Score& score, v1::Result& result) {
-  v1::Output& output = AddTable("validation", "The validation images", result);
-  v1::Column& stimulus = AddColumn("stimulus", "The image's id.", output);
-  v1::Column& actual = AddColumn("class", "Its class.", output);
-  v1::Column& predicted = AddColumn("predicted", "The final model's choice.", output);
+  struct Row {
+    int image;
+    int64_t predicted;
+  };
+  std::vector<Row> rows;
   for (size_t i = 0; i < examples.validation.size(); ++i) {
-    const int image = examples.validation[i];
-    stimulus.add_texts(examples.ids[image]);
-    actual.add_texts(examples.classes[examples.labels[image]]);
-    predicted.add_texts(examples.classes[score.predictions[i]]);
+    rows.push_back({examples.validation[i], score.predictions[i]});
   }
-  output.mutable_figure()->mutable_listing()->set_details(true);
+  TableBuilder<Row> table(result, "validation", "The validation images", rows);
+  table.Texts("stimulus", "The image's id.",
+              [&](const Row& row) { return examples.ids[row.image]; });
+  table.Texts("class", "Its class.",
+              [&](const Row& row) { return examples.classes[examples.labels[row.image]]; });
+  table.Texts("predicted", "The final model's choice.",
+              [&](const Row& row) { return examples.classes[row.predicted]; });
+  table.listing().set_details(true);
 }
 
 std::string Finding(const TrainingRun& run) {
