@@ -34,7 +34,13 @@ at::Tensor StackImages(Batch batch, int64_t count, Size size, Workspace& workspa
   return images;
 }
 
-at::Tensor Join(std::span<const at::Tensor> maps, Workspace& workspace) {
+at::Tensor PassOneByOne(Batch batch, Size size, const Recorder& recorder, Workspace& workspace,
+                        absl::FunctionRef<at::Tensor(at::Tensor image)> run) {
+  std::vector<at::Tensor> maps;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    maps.push_back(run(StackImages(batch.subspan(i, 1), 1, size, workspace)));
+  }
+  if (recorder.Done()) return {};
   std::vector<int64_t> shape = maps[0].sizes().vec();
   shape[0] = std::ssize(maps);
   at::Tensor joined = BorrowTensor(shape, workspace);
@@ -55,7 +61,7 @@ at::Tensor OutputOf(const Network& network, std::string_view layer, Batch batch,
   } keeper;
   keeper.layer = layer;
   network.Pass(batch, keeper, workspace);
-  return keeper.kept.narrow(0, 0, std::ssize(batch)).flatten(1);
+  return keeper.kept.flatten(1);
 }
 
 }  // namespace likeness::embedding

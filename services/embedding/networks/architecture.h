@@ -53,10 +53,12 @@ absl::Status LoadInParallel(int64_t count, absl::FunctionRef<absl::Status(int64_
 // The batch's images as [image, y, x, channel], and then zeros up to `count` images.
 at::Tensor StackImages(Batch batch, int64_t count, Size size, Workspace& workspace);
 
-// Maps of one image each, as one batch.
-at::Tensor Join(std::span<const at::Tensor> maps, Workspace& workspace);
+// Takes the images through `run` one at a time, which keeps large feature maps in the cache.
+// Returns their maps as one batch, unless the recorder is done.
+at::Tensor PassOneByOne(Batch batch, Size size, const Recorder& recorder, Workspace& workspace,
+                        absl::FunctionRef<at::Tensor(at::Tensor image)> run);
 
-// A layer's [stimulus, unit] as a tensor, for a layer that a pass offers all at once.
+// A layer's [stimulus, unit] as a tensor, for one that a pass offers all at once, without padding.
 at::Tensor OutputOf(const Network& network, std::string_view layer, Batch batch,
                     Workspace& workspace);
 

@@ -111,13 +111,11 @@ at::Tensor ConvolutionStack::Run(std::span<const Step> steps, at::Tensor x, Reco
 at::Tensor ConvolutionStack::Pass(Batch batch, Recorder& recorder, Workspace& workspace) const {
   const std::span<const Step> steps = steps_;
   const Size size = {steps[0].input[2], steps[0].input[1]};
-  std::vector<at::Tensor> maps;
-  for (size_t i = 0; i < batch.size(); ++i) {
-    const at::Tensor image = StackImages(batch.subspan(i, 1), 1, size, workspace);
-    maps.push_back(Run(steps.first(single_steps_), image, recorder, workspace));
-  }
+  at::Tensor maps = PassOneByOne(batch, size, recorder, workspace, [&](at::Tensor image) {
+    return Run(steps.first(single_steps_), std::move(image), recorder, workspace);
+  });
   if (recorder.Done()) return {};
-  return Run(steps.subspan(single_steps_), Join(maps, workspace), recorder, workspace)
+  return Run(steps.subspan(single_steps_), std::move(maps), recorder, workspace)
       .permute({0, 3, 1, 2})
       .flatten(1);
 }

@@ -204,16 +204,13 @@ class ResNet : public Network {
       }
       return x;
     };
-    std::vector<at::Tensor> maps;
-    for (size_t i = 0; i < batch.size(); ++i) {
-      at::Tensor one = StackImages(batch.subspan(i, 1), 1, outline_.preprocessing.crop, workspace);
-      one = (*max_pool_)((*stem_.op)(one, workspace), workspace);
-      recorder.Offer("stem", one.permute({0, 3, 1, 2}));
-      maps.push_back(run_blocks(std::span(blocks_).first(single_blocks_), std::move(one)));
-    }
-    if (recorder.Done()) return;
-    const at::Tensor x =
-        run_blocks(std::span(blocks_).subspan(single_blocks_), Join(maps, workspace));
+    at::Tensor x =
+        PassOneByOne(batch, outline_.preprocessing.crop, recorder, workspace, [&](at::Tensor one) {
+          one = (*max_pool_)((*stem_.op)(one, workspace), workspace);
+          recorder.Offer("stem", one.permute({0, 3, 1, 2}));
+          return run_blocks(std::span(blocks_).first(single_blocks_), std::move(one));
+        });
+    x = run_blocks(std::span(blocks_).subspan(single_blocks_), std::move(x));
     if (recorder.Done()) return;
     const at::Tensor pooled = x.mean({1, 2});
     recorder.Offer("pool", pooled);
