@@ -1,4 +1,2 @@
-likeness_library(likeness_recognition
-  SOURCES accuracy.cc columns.cc detection.cc false_alarms.cc family.cc fits.cc least_distances.cc
-          memory.cc old_new_trials.cc regression_tables.cc scores.cc studied_sets.cc
+likeness_glob_library(likeness_recognition likeness_precompiled
   DEPS likeness_behaviour likeness_operations)
