@@ -20,7 +20,8 @@ from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
 
 from tests.benchmarks.harness import Row, benchmark, timed
-from tests.support.decoding import decode, output, put_epochs, simulate
+from tests.support.decoding import decode, put_epochs, simulate
+from tests.support.messages import output
 
 CORES = len(os.sched_getaffinity(0))
 STUDY_C = [150, 75, 75] * 3

@@ -15,6 +15,7 @@ from examples.simulation import eeg
 from tests.benchmarks.bench_statistics import race_slow_peer, store
 from tests.benchmarks.harness import Row, benchmark, race, timed
 from tests.support import neural
+from tests.support.messages import output
 from tests.support.operations import put, run_job
 
 SAMPLING = eeg.Sampling(rate=50, samples=100)
@@ -126,7 +127,7 @@ def suppression(server, rng, rounds):
     # The peers give valid similarity alone, and test only the first of its 24 maps.
     scoring, scores = timed(neural.spearman, np.reshape([trained, untrained], (48, 36)), rdms)
     valid = scores[..., :24] - scores[..., 24:]
-    found = server.read_array(neural.output_named(result, "similarity")).reshape(18, 24, 100, 100)
+    found = server.read_array(output(result, "similarity")).reshape(18, 24, 100, 100)
     np.testing.assert_allclose(np.moveaxis(found, 1, -1), valid, atol=1e-12)
     options = {"threshold": stats.t.isf(0.05, 17), "tail": 1, "verbose": False}
     test = partial(permutation_cluster_1samp_test, valid[..., 0], **options)

@@ -4,14 +4,12 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from tests.support.behaviour import put_table
-from tests.support.designs import (
-    refused,
-    take,
-)
+from tests.support.designs import take
 from tests.support.jobs import digests
 from tests.support.peers import run_r
 from tests.support.rdms import table
 from tests.support.recognition import changed
+from tests.support.refusals import refused
 
 
 def test_accuracy_counts_unknown_stimuli_only_if_answered_correctly(server, peer):

@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests.support.behaviour import import_input, put_table, write_csv
-from tests.support.designs import afex_script, refused, simulate_scores, take
+from tests.support.designs import afex_script, simulate_scores, take
 from tests.support.formats import export
 from tests.support.jobs import digests
 from tests.support.operations import run_job
 from tests.support.peers import run_r
 from tests.support.rdms import evaluate, simulate, table
+from tests.support.refusals import refused
 from tests.support.server import Server
 
 DESIGNS = {

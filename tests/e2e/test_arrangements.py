@@ -13,7 +13,6 @@ from tests.support.behaviour import (
     by_column,
     import_input,
     labels,
-    output,
     shuffled,
     simulate_arrangements,
     stimulus_ids,
@@ -21,6 +20,7 @@ from tests.support.behaviour import (
     values,
     write_csv,
 )
+from tests.support.messages import output
 from tests.support.rdms import stimulus_list, table
 from tests.support.server import JobError
 

@@ -8,17 +8,14 @@ import numpy as np
 import pytest
 
 from tests.support.access import CODE, SharedServer, audit, path_of, refusal, send_bytes
-from tests.support.server import Client, Server, message_class
+from tests.support.server import Server, message_class
+from tests.support.upkeep import owner_in
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with SharedServer(tmp_path_factory.mktemp("audit"), "--log-level=info") as running:
         yield running
-
-
-def owner_in(server, project):
-    return Client(f"unix:{server.socket}", [("likeness-project", project)])
 
 
 def store_features(client, name):

@@ -7,7 +7,8 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from examples.simulation.eeg import CONDITIONS
-from tests.support.neural import output_named, put_neural, reordered, rho_a, spearman
+from tests.support.messages import output
+from tests.support.neural import put_neural, reordered, rho_a, spearman
 from tests.support.operations import call, labels_of, put
 from tests.support.rdms import RSATOOLBOX_NAMES, table
 from tests.support.server import JobError
@@ -85,7 +86,7 @@ def test_layers_stay_a_dimension_of_cross_temporal_maps(server):
         "train": [],
         "test": [],
     }
-    assert output_named(result, "mean").figure.HasField("maps")
+    assert output(result, "mean").figure.HasField("maps")
 
     given[1] = put_models(server, networks[1, ::-1], "b", leading="layer", names=["m2", "m1", "m0"])
     found, result = call(server, "Correlate", data=data, models=given, measure="spearman")

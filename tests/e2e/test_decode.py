@@ -5,7 +5,6 @@ import pytest
 
 from tests.support.decoding import (
     decode,
-    output,
     put_epochs,
     replay,
     score_of,
@@ -15,6 +14,7 @@ from tests.support.decoding import (
     svm,
 )
 from tests.support.jobs import digests
+from tests.support.messages import output
 from tests.support.server import Server, columns
 
 SCHEMES = {

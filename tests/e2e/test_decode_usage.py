@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.decoding import decode, output, put_epochs, scores, simulate
+from tests.support.decoding import decode, put_epochs, scores, simulate
 from tests.support.jobs import metadata, under_way, until_idle
+from tests.support.messages import output
 from tests.support.server import JobError, Server
 
 

@@ -7,13 +7,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from tests.support.behaviour import put_table
-from tests.support.designs import (
-    new_trials,
-    put_features,
-    refused,
-    simulate_memory,
-    take,
-)
+from tests.support.designs import new_trials, put_features, simulate_memory, take
 from tests.support.jobs import digests
 from tests.support.peers import run_r
 from tests.support.rdms import put_rdms, stimulus_list, table
@@ -26,6 +20,7 @@ from tests.support.recognition import (
     regress,
     simulated_memory,
 )
+from tests.support.refusals import refused
 from tests.support.server import Server
 
 

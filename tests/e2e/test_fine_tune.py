@@ -15,6 +15,7 @@ from tests.e2e.tiny_models import DEVIATION, MEAN, TinyResNet, TinyTransformer
 from tests.support.embedding import model_input, save_photos
 from tests.support.faces import add_mtcnn, draw_faces
 from tests.support.jobs import digests, under_way, until_idle
+from tests.support.refusals import refused
 from tests.support.server import JobError, Server, columns
 from tests.support.training import LABELS, assert_trains_as_pytorch, fine_tune, images, save_classes
 
@@ -113,11 +114,8 @@ def vit(tmp_path_factory):
     return TinyTransformer().save(tmp_path_factory.mktemp("vit"))
 
 
-def refusal(*arguments, code=grpc.StatusCode.INVALID_ARGUMENT, **fields):
-    with pytest.raises(JobError) as caught:
-        fine_tune(*arguments, **fields)
-    assert caught.value.code == code, caught.value
-    return str(caught.value)
+def refusal(*arguments, **fields):
+    return refused(fine_tune, *arguments, **fields)
 
 
 @pytest.mark.parametrize(

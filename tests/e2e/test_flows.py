@@ -18,7 +18,6 @@ from tests.support.mappers import (
     held_out,
     mapped,
     names,
-    output,
     photos_of,
     put,
     record_of,
@@ -26,6 +25,7 @@ from tests.support.mappers import (
     stored,
     to_normal,
 )
+from tests.support.messages import output
 from tests.support.server import Server, columns
 from tests.support.training import random_words, shuffled, weights_of
 

@@ -3,8 +3,6 @@
 Expected images come from the PyTorch generator of tests/support/stylegan.py.
 """
 
-import base64
-import io
 import itertools
 import json
 import shutil
@@ -19,9 +17,9 @@ from tests.e2e.tiny_models import TinyTransformer
 from tests.support.generation import GENERATOR, SIZES, Studio, drawn, to_w
 from tests.support.report import Report, read_csv
 from tests.support.stylegan import random_generator
+from tests.support.svg import SVG, picture
 
 PEOPLE = ["ann", "bo", "cy", "di", "ed"]
-SVG, LINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}href"
 STUDY = """steps:
   mapper:
     faces-train: {generator: painter.pt, model: pixels, samples: 150, steps: 10, hidden_units: 8}
@@ -66,12 +64,8 @@ def mean_latents(studio):
 
 def cells_of(sheet):
     """{id: its thumbnails, from the top}"""
-
-    def decoded(image):
-        return Image.open(io.BytesIO(base64.b64decode(image.get(LINK).split(",")[1])))
-
     return {
-        group.find(f"{SVG}title").text: [decoded(it) for it in group.iter(f"{SVG}image")]
+        group.find(f"{SVG}title").text: [picture(it) for it in group.iter(f"{SVG}image")]
         for group in ElementTree.parse(sheet).iter(f"{SVG}g")
     }
 

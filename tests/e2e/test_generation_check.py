@@ -11,7 +11,8 @@ from scipy.stats import spearmanr
 from examples.simulation.files import write_image
 from tests.e2e.tiny_models import TinyTransformer
 from tests.support.generation import Studio, scores
-from tests.support.mappers import output, stored
+from tests.support.mappers import stored
+from tests.support.messages import output
 from tests.support.report import read_csv
 from tests.support.server import columns
 from tests.support.stylegan import random_generator

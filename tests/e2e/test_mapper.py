@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from tests.e2e.tiny_models import safetensors_bytes
-from tests.support.designs import refused
 from tests.support.jobs import digests, under_way, until_idle
 from tests.support.mappers import (
     BRIEF,
@@ -16,13 +15,14 @@ from tests.support.mappers import (
     fit,
     mapped,
     names,
-    output,
     put,
     record_of,
     run_map,
     simulate,
     stored,
 )
+from tests.support.messages import output
+from tests.support.refusals import refused
 from tests.support.server import JobError, Server
 from tests.support.training import weights_of
 

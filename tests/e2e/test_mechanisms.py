@@ -7,8 +7,9 @@ from scipy.spatial.distance import pdist, squareform
 
 from examples.simulation import eeg
 from tests.support import neural
-from tests.support.neural import MECHANISMS, output_named, put_network, put_neural, reordered
-from tests.support.operations import as_columns, call
+from tests.support.messages import as_columns, output
+from tests.support.neural import MECHANISMS, put_network, put_neural, reordered
+from tests.support.operations import call
 from tests.support.rdms import table
 from tests.support.server import JobError
 from tests.validity.mechanisms import verdict
@@ -49,22 +50,22 @@ def test_valid_similarity_is_trained_less_untrained_and_is_tested(server, times)
     result = suppression(server, rdms, untrained=untrained)
     scores = [neural.spearman(each.reshape(6, 36), rdms) for each in (TRAINED, UNTRAINED)]
     expected = np.moveaxis(scores[0] - scores[1], -1, 1).reshape(12, 3, 2, *times)
-    similarity = output_named(result, "similarity")
+    similarity = output(result, "similarity")
     np.testing.assert_allclose(server.read_array(similarity), expected, atol=1e-13)
 
     courses = expected if len(times) == 1 else np.diagonal(expected, 0, -2, -1)
     np.testing.assert_allclose(
         table(result, "courses")["mean"], courses.mean(0).ravel(), atol=1e-13
     )
-    layers = output_named(result, "layers")
+    layers = output(result, "layers")
     np.testing.assert_allclose(server.read_array(layers), courses.mean(0), atol=1e-13)
     assert layers.figure.maps.p_output == "layers_p"
     maps = [{"digest": similarity.digest}]
     p, _ = call(server, "ClusterTest", maps=maps, chance=0, permutations=500)
-    ours = output_named(result, "layers_p" if len(times) == 1 else "maps_p")
+    ours = output(result, "layers_p" if len(times) == 1 else "maps_p")
     np.testing.assert_array_equal(server.read_array(ours), p)
     assert p[0, 1].min() < 0.05
-    drawn = server.read_array(output_named(result, "untrained"))
+    drawn = server.read_array(output(result, "untrained"))
     np.testing.assert_array_equal(drawn, reordered(UNTRAINED, np.argsort(eeg.CONDITIONS)))
 
 
@@ -76,7 +77,7 @@ def test_the_choice_matches_a_plain_calculation(server, truth, times):
     assert result.finding.startswith(f"{MECHANISMS[truth].capitalize()} is chosen")
 
     effects = neural.repetition_effects(rdms, TRAINED[:2])
-    effect = output_named(result, "effect")
+    effect = output(result, "effect")
     mean = server.read_array(effect) if len(times) == 2 else table(result, "effect")["mean"]
     np.testing.assert_allclose(np.ravel(mean), effects.mean(0).ravel(), atol=1e-12)
     fits, curvatures, of_models = neural.held_out_fits(rdms, effects, TRAINED)
@@ -174,7 +175,7 @@ def test_a_sweep_uses_every_setting_and_maps_those_asked_for(server):
     assert (table(result)["setting"][0], table(result)["layer"][0]) == ("strong", "l1")
     assert len(table(result, "sweep")["r"]) == 8
     expected = np.moveaxis(neural.spearman(TRAINED[1], rdms), -1, 1)[:, None]
-    found = server.read_array(output_named(result, "similarity"))
+    found = server.read_array(output(result, "similarity"))
     np.testing.assert_allclose(found, expected, atol=1e-13)
     with pytest.raises(JobError, match='no setting "shrap". Did you mean "sharp"'):
         suppression(server, rdms, given, settings=["shrap"])
@@ -240,7 +241,7 @@ def test_where_no_choice_can_be_made_the_finding_says_why(server):
         result = suppression(server, *arguments)
         assert why in result.finding
         assert not chosen(result)
-        assert output_named(result, "layers").figure.HasField("maps")
+        assert output(result, "layers").figure.HasField("maps")
 
 
 def test_networks_that_do_not_fit_are_refused(server):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.messages import values_of
 from tests.support.preprocessing import (
     Preprocessed,
     assert_close,
@@ -10,7 +11,6 @@ from tests.support.preprocessing import (
     put_epochs,
     put_recording,
     table_input,
-    values_of,
 )
 from tests.support.server import JobError
 

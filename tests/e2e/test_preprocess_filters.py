@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from tests.support.preprocessing import (
-    Preprocessed,
-    assert_close,
-    put_epochs,
-    put_recording,
-    values_of,
-)
+from tests.support.messages import values_of
+from tests.support.preprocessing import Preprocessed, assert_close, put_epochs, put_recording
 from tests.support.server import JobError
 
 FILTERS = {

@@ -12,7 +12,6 @@ from tests.support import behaviour
 from tests.support.behaviour import (
     import_input,
     labels,
-    output,
     put_table,
     rating_trials,
     shuffled,
@@ -21,6 +20,7 @@ from tests.support.behaviour import (
     values,
     write_csv,
 )
+from tests.support.messages import output
 from tests.support.peers import run_r
 from tests.support.rdms import stimulus_list, table
 from tests.support.server import JobError

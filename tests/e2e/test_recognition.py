@@ -6,15 +6,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests.support.behaviour import put_table
-from tests.support.designs import (
-    SIX_POINTS,
-    refused,
-    take,
-)
+from tests.support.designs import SIX_POINTS, take
 from tests.support.jobs import digests
 from tests.support.operations import run_job
 from tests.support.rdms import table
 from tests.support.recognition import changed, means, memory, read_rows, regress, simulated_memory
+from tests.support.refusals import refused
 
 
 @pytest.fixture(scope="module")

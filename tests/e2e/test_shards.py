@@ -18,7 +18,8 @@ from tests.support.jobs import (
     under_way,
     until_idle,
 )
-from tests.support.server import Client, JobError, Server, message_class, until
+from tests.support.server import JobError, Server, message_class, until
+from tests.support.upkeep import owner_in
 
 CODE = grpc.StatusCode
 
@@ -38,10 +39,6 @@ class LoggingServer(Server):
 
     def computed_shards(self):
         return [each["task"] for each in self.events("task_ended") if each["outcome"] == "shard"]
-
-
-def in_project(server, project):
-    return Client(f"unix:{server.socket}", [("likeness-project", project)])
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -175,7 +172,7 @@ def test_job_of_a_call_past_its_deadline_goes_on_only_if_it_can_be_found(
 
 def test_full_queue_asks_the_flooder_to_retry_and_lets_another_in(tmp_path):
     with Server(tmp_path, "--most-jobs=3") as server:
-        flooder, other = in_project(server, "a"), in_project(server, "b")
+        flooder, other = owner_in(server, "a"), owner_in(server, "b")
         quick, long = evaluation(flooder, 10), endless(flooder)
         flooder.run("Evaluate", **quick)
         operations = [flooder.call("Evaluate", **long, seed=seed) for seed in range(3)]

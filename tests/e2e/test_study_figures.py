@@ -1,16 +1,12 @@
 """Layouts and lines in a report, read back from their SVG files."""
 
-import base64
-import io
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
 from PIL import Image
 
 from tests.support.report import Report, read_csv
+from tests.support.svg import SVG, groups, picture
 
-SVG = "{http://www.w3.org/2000/svg}"
 COLOURS = {"red": (255, 0, 0), "lime": (0, 255, 0), "blue": (0, 0, 255), "<b>&": (0, 0, 0)}
 
 
@@ -28,10 +24,6 @@ def run(server, folder, steps):
     return Report(folder / "report")
 
 
-def groups(path):
-    return {g.find(f"{SVG}title").text: g for g in ElementTree.parse(path).iter(f"{SVG}g")}
-
-
 def test_layout_draws_each_stimulus_as_its_own_image_at_its_own_place(server, folder):
     report = run(
         server,
@@ -46,8 +38,7 @@ def test_layout_draws_each_stimulus_as_its_own_image_at_its_own_place(server, fo
     }
     assert drawn.keys() == COLOURS.keys()
     for name, image in drawn.items():
-        jpeg = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").split(",")[1])
-        pixels = np.asarray(Image.open(io.BytesIO(jpeg)))
+        pixels = np.asarray(picture(image))
         middle = len(pixels) // 2
         np.testing.assert_allclose(pixels[middle, middle], COLOURS[name], atol=4)
         np.testing.assert_allclose(pixels[2, middle], 255, atol=4)  # A wide image is not stretched.

@@ -1,7 +1,5 @@
 """Studies run through the command line, and the reports that they give."""
 
-import base64
-import io
 import json
 import re
 from xml.etree import ElementTree
@@ -13,8 +11,8 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from tests.support.report import Report, read_csv
+from tests.support.svg import SVG, picture
 
-SVG = "{http://www.w3.org/2000/svg}"
 STUDY = """\
 title: Patches
 stimuli: images
@@ -68,9 +66,7 @@ def texts(svg_path):
 
 
 def heat_map(svg_path):
-    link = next(ElementTree.parse(svg_path).iter(SVG + "image")).attrib
-    png = base64.b64decode(link["{http://www.w3.org/1999/xlink}href"].split(",")[1])
-    return Image.open(io.BytesIO(png))
+    return picture(next(ElementTree.parse(svg_path).iter(SVG + "image")))
 
 
 def test_numbers_equal_the_csv_files_and_scipy(server, tmp_path, patches):

@@ -1,7 +1,5 @@
 """Time courses, maps and RDMs over time in a report, read back from their SVG files."""
 
-import base64
-import io
 import itertools
 import re
 from xml.etree import ElementTree
@@ -14,8 +12,8 @@ from scipy.spatial.distance import squareform
 
 from tests.support.clusters import cluster_test, put_maps, smooth_maps
 from tests.support.report import Report, read_csv
+from tests.support.svg import SVG, groups, picture
 
-SVG = "{http://www.w3.org/2000/svg}"
 ODD = "<b>&amp; --> {{ x }}"
 
 
@@ -28,19 +26,10 @@ def report_of(server, folder, given, step):
     return Report(folder / "report")
 
 
-def groups(path):
-    return {g.find(f"{SVG}title").text: g for g in ElementTree.parse(path).iter(f"{SVG}g")}
-
-
 def corners(path):
     """The points of each part of a path."""
     steps = (re.findall(r"-?\d+", part) for part in path.get("d").split("M")[1:])
     return [np.cumsum(np.array(each, float).reshape(-1, 2), axis=0) / 10 for each in steps]
-
-
-def pixels(image):
-    png = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").split(",")[1])
-    return Image.open(io.BytesIO(png))
 
 
 def test_curves_bands_and_bars_stand_where_their_numbers_say(server, tmp_path):
@@ -77,7 +66,7 @@ def test_map_is_red_above_chance_with_training_time_upwards_and_its_clusters_out
     assert "Training time (s)" in report_of(server, tmp_path, maps, step).text
     (panel,) = groups(tmp_path / "report/figures/test-mean.svg").values()
     image = panel.find(f"{SVG}image")
-    colours = np.asarray(pixels(image).resize((30, 20), Image.NEAREST).convert("RGB"), int)[::-1]
+    colours = np.asarray(picture(image).resize((30, 20), Image.NEAREST).convert("RGB"), int)[::-1]
     away = values.mean(axis=0) - 0.5
     clear = abs(away) > 0.003
     assert_array_equal((colours[..., 0] > colours[..., 2])[clear], away[clear] > 0)
@@ -133,7 +122,7 @@ def test_rdms_over_time_are_drawn_as_participants_means_at_six_times(server, tmp
         for path in (tmp_path / "report/figures").iterdir()
     }
     assert set(files) == {"−0.1 s", "0.1 s", "0.3 s", "0.5 s", "0.7 s", "0.9 s"}
-    image = pixels(ElementTree.parse(files["0.3 s"]).find(f"{SVG}image"))
+    image = picture(ElementTree.parse(files["0.3 s"]).find(f"{SVG}image"))
     shades = squareform(np.asarray(image.resize((5, 5), Image.NEAREST)), checks=False)
     mean = rdms[:, 25].argsort().argsort().mean(axis=0)
     assert_allclose(shades, (mean - mean.min()) / np.ptp(mean) * 127, atol=0.501)

@@ -25,7 +25,8 @@ from tests.e2e.tiny_text_models import (
     draw_sentences,
 )
 from tests.support.embedding import relative_error
-from tests.support.server import JobError, Server
+from tests.support.refusals import refused
+from tests.support.server import Server
 from tests.support.text_models import declare_modules, embed_texts, run_on_texts, write_json
 
 ROUNDING = 2e-5
@@ -37,10 +38,7 @@ MEAN = {"pooling_mode_mean_tokens": True}
 
 
 def refusal(server, folder, texts=FEW, code=grpc.StatusCode.INVALID_ARGUMENT):
-    with pytest.raises(JobError) as caught:
-        run_on_texts(server, texts, folder)
-    assert caught.value.code == code, caught.value
-    return str(caught.value)
+    return refused(run_on_texts, server, texts, folder, code=code)
 
 
 @pytest.mark.parametrize("kind", MODELS)

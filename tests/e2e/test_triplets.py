@@ -11,13 +11,13 @@ from tests.support import behaviour
 from tests.support.behaviour import (
     import_input,
     labels,
-    output,
     shuffled,
     simulate_triplets,
     stimulus_ids,
     triplet_trials,
     values,
 )
+from tests.support.messages import output
 from tests.support.rdms import put_rdms, table
 from tests.support.server import JobError, Server
 

@@ -18,6 +18,7 @@ import torch
 from tests.e2e.tiny_models import TinyTransformer, safetensors_bytes
 from tests.e2e.torch_files import Reduced, misplaced, python2_form, rezipped, saved, tar_form
 from tests.support.embedding import save_photos, upload_images
+from tests.support.refusals import refused
 from tests.support.server import JobError
 
 MODEL = TinyTransformer()
@@ -59,10 +60,7 @@ def expected(logits):
 
 
 def refusal(logits, files):
-    with pytest.raises(JobError) as caught:
-        logits(files)
-    assert caught.value.code == grpc.StatusCode.INVALID_ARGUMENT, caught.value
-    return str(caught.value)
+    return refused(logits, files)
 
 
 def each(change, state):

@@ -5,7 +5,8 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
-from tests.support.decoding import decode, output, put_epochs, replay, simulate
+from tests.support.decoding import decode, put_epochs, replay, simulate
+from tests.support.messages import output
 
 # Trials of each condition, and channels: a shape for each of the SVM's ways.
 SHAPES = [

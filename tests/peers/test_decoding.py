@@ -9,7 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from tests.support.decoding import decode, output, put_epochs, simulate
+from tests.support.decoding import decode, put_epochs, simulate
+from tests.support.messages import output
 
 
 def libsvm(**options):

@@ -6,6 +6,7 @@ import mne
 import numpy as np
 import pytest
 
+from tests.support.messages import values_of
 from tests.support.preprocessing import (
     Preprocessed,
     assert_close,
@@ -13,7 +14,6 @@ from tests.support.preprocessing import (
     put_epochs,
     put_recording,
     simulate,
-    values_of,
 )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from tests.support import rdms
+from tests.support.messages import output, table_input
 
 
 def stimulus_ids(count):
@@ -19,11 +20,7 @@ def by_column(names, rows):
 
 def put_table(columns, label="trials"):
     """An Input for {name: values}."""
-    given = [
-        {"name": name, "texts" if isinstance(values[0], str) else "numbers": list(values)}
-        for name, values in columns.items()
-    ]
-    return {"label": label, "value": {"table": {"columns": given}}}
+    return table_input(label, **columns)
 
 
 def write_csv(path, columns):
@@ -47,10 +44,6 @@ def run(server, method, trials, **fields):
     given = trials if isinstance(trials, list) else [trials]
     inputs = [each if "label" in each else put_table(each) for each in given]
     return rdms.run(server, method, trials=inputs, **fields)
-
-
-def output(result, name=""):
-    return next(each for each in result.outputs if each.name == name)
 
 
 def values(server, result, name=""):

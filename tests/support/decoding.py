@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.optimize import minimize
 
+from tests.support.messages import output
 from tests.support.server import columns
 
 ENUMS = {
@@ -41,10 +42,6 @@ def decode(server, *epochs, **fields):
     for name in set(ENUMS) & set(fields):
         fields[name] = f"{ENUMS[name]}_{fields[name]}".upper().replace("-", "_")
     return server.run("Decode", epochs=epochs, **fields)
-
-
-def output(result, name=""):
-    return next(each for each in result.outputs if each.name == name)
 
 
 def scores(server, *epochs, **fields):

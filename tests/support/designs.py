@@ -3,9 +3,6 @@
 import itertools
 
 import numpy as np
-import pytest
-
-from tests.support.server import JobError
 
 SIX_POINTS = {"sure_new": 1, "sure_old": 6, "old_from": 4}
 
@@ -17,14 +14,6 @@ def take(rows, which):
 def stack(rows):
     """{column: array} for a list of rows."""
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
-
-
-def refused(call, *arguments, **fields):
-    """The message of a job that must fail as bad input."""
-    with pytest.raises(JobError) as caught:
-        call(*arguments, **fields)
-    assert caught.value.code.name == "INVALID_ARGUMENT", caught.value
-    return str(caught.value)
 
 
 def simulate_scores(rng, between, within, sizes):

@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.support import eeg_writers
 from tests.support.formats import saved
+from tests.support.messages import table_input, values_of
 
 RATE = 100
 
@@ -36,11 +37,7 @@ def write_files(folder, files):
 
 def table(**columns):
     """An Input, from lists of texts or numbers."""
-    listed = [
-        {"name": name, "texts" if isinstance(values[0], str) else "numbers": values}
-        for name, values in columns.items()
-    ]
-    return {"value": {"table": {"columns": listed}}, "label": "table"}
+    return table_input("table", **columns)
 
 
 def timing(imported):
@@ -52,4 +49,4 @@ def runs(imported):
 
 
 def events(imported):
-    return {each.name: list(each.texts or each.numbers) for each in timing(imported).events.columns}
+    return values_of(timing(imported).events.columns)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.io
 
 from tests.support.formats import attributes, import_array, save_matlab73, saved
+from tests.support.messages import values_of
 
 
 @dataclass
@@ -28,7 +29,7 @@ def read_eeg(server, files, content="recording"):
     timing = imported.output.data.array.dimensions[-1].timing
     *trials, channels, _ = attributes(imported)
     names = imported.labels[-2]
-    events = {each.name: list(each.texts or each.numbers) for each in timing.events.columns}
+    events = values_of(timing.events.columns)
     return Read(
         *(imported.values, timing.rate, timing.start, names, channels["type"], channels["unit"]),
         [name for name, bad in zip(names, channels["bad_in"], strict=True) if bad],

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import grpc
 import numpy as np
-import pytest
 from PIL import Image
 
-from tests.support.server import JobError
+from tests.support.refusals import refused
 
 
 def draw_photo(rng, width, height):
@@ -68,10 +66,7 @@ def embed(server, paths, model, **fields):
 
 def refusal(server, paths, model="pixels", **fields):
     """The message with which the job fails, as the caller's fault."""
-    with pytest.raises(JobError) as caught:
-        run_embed(server, paths, model, **fields)
-    assert caught.value.code == grpc.StatusCode.INVALID_ARGUMENT, caught.value
-    return str(caught.value)
+    return refused(run_embed, server, paths, model, **fields)
 
 
 def relative_error(ours, reference):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import h5py
 import numpy as np
-import pytest
 
-from tests.support.server import JobError
+from tests.support.messages import values_of
+from tests.support.refusals import refused
 
 
 def run_import(server, content, files, **options):
@@ -43,18 +43,12 @@ def import_array(server, content, files, **options):
 
 def attributes(imported):
     """For each dimension, {name: list}."""
-    return [
-        {column.name: list(column.texts or column.numbers) for column in dimension.attributes}
-        for dimension in imported.output.data.array.dimensions
-    ]
+    return [values_of(each.attributes) for each in imported.output.data.array.dimensions]
 
 
 def refusal(server, content, files, **options):
     """The message of an import that must fail as bad input."""
-    with pytest.raises(JobError) as caught:
-        run_import(server, content, files, **options)
-    assert caught.value.code.name == "INVALID_ARGUMENT", caught.value
-    return str(caught.value)
+    return refused(run_import, server, content, files, **options)
 
 
 def export(server, data, format):

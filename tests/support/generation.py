@@ -8,7 +8,7 @@ from PIL import Image
 
 from examples.simulation.files import write_image
 from tests.support.lab_folder import Lab
-from tests.support.mappers import output
+from tests.support.messages import output
 from tests.support.server import Client, JobError, columns
 from tests.support.stylegan import random_generator, to_bytes
 from tests.support.synthesis import download_files, pixels_of, save_generator

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from tests.support.messages import table_input
 from tests.support.rdms import put_rdms, table
 
 
@@ -75,8 +76,4 @@ def stress(targets, places):
 
 
 def pairs_table(**columns):
-    given = [
-        {"name": name, "texts" if isinstance(values[0], str) else "numbers": list(values)}
-        for name, values in columns.items()
-    ]
-    return {"label": "pairs", "value": {"table": {"columns": given}}}
+    return table_input("pairs", **columns)

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import torch
 
+from tests.support.messages import output
 from tests.support.server import columns
 
 NETWORK = {"model": "facebook/dinov2-small", "fingerprint": "a" * 64, "layer": "cls"}
@@ -55,10 +56,6 @@ def fit(server, features, latents, **fields):
     if isinstance(latents, np.ndarray):
         latents = put(server, latents, GENERATOR)
     return server.run("FitMapper", features=features, latents=latents, **fields)
-
-
-def output(result, name=""):
-    return next(each for each in result.outputs if each.name == name)
 
 
 def stored(result, name=""):

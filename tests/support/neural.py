@@ -46,10 +46,6 @@ def put_network(server, rdms, label="net", mechanisms=MECHANISMS, conditions=CON
     return put(server, rdms, label, attributes, setting=setting, layer=layer, pair=conditions)
 
 
-def output_named(result, name):
-    return next(output for output in result.outputs if output.name == name)
-
-
 def reordered(rdms, order):
     """RDMs [..., pair] of the conditions at `order`."""
     places = squareform(np.arange(rdms.shape[-1]))[np.ix_(order, order)]

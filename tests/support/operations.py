@@ -2,14 +2,8 @@
 
 import numpy as np
 
+from tests.support.messages import as_columns, table_input, values_of
 from tests.support.server import METHODS
-
-
-def as_columns(**values):
-    return [
-        {"name": name, "texts" if isinstance(each[0], str) else "numbers": list(each)}
-        for name, each in values.items()
-    ]
 
 
 def put(server, values, label="x", attributes=None, **labels):
@@ -26,7 +20,7 @@ def put_rows(server, values, label="x", ids=None, **attributes):
 
 
 def table_of(**values):
-    return {"label": "table", "value": {"table": {"columns": as_columns(**values)}}}
+    return table_input("table", **values)
 
 
 def run_job(server, method, **fields):
@@ -50,8 +44,7 @@ def labels_of(result):
 
 
 def attributes_of(result, dimension):
-    found = result.outputs[0].data.array.dimensions[dimension].attributes
-    return {each.name: list(each.texts or each.numbers) for each in found}
+    return values_of(result.outputs[0].data.array.dimensions[dimension].attributes)
 
 
 def observe(rng, counts, units, signal=1.0):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from tests.support.messages import values_of
 from tests.support.server import columns
 
 UNITS = {"eeg": "V", "eog": "V", "mag": "T", "grad": "T/m"}
@@ -62,10 +63,6 @@ def put_epochs(server, samples, rate, start, types=None, **attributes):
     describe_channels(channel, None, types, None)
     time["timing"] = {"rate": rate, "start": start}
     return given
-
-
-def values_of(attributes):
-    return {each.name: list(each.texts or each.numbers) for each in attributes}
 
 
 class Preprocessed:

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from tests.support.messages import as_columns, output
 from tests.support.server import columns
 
 MEASURES = ["rho-a", "pearson", "spearman", "tau-a", "tau-b", "cosine"]
@@ -37,10 +38,7 @@ def put_rdms(server, values, label="rdms", ids=(), names=(), leading="participan
 
 
 def stimulus_list(ids, **attributes):
-    given = [
-        {"name": name, "texts" if isinstance(values[0], str) else "numbers": values}
-        for name, values in attributes.items()
-    ]
+    given = as_columns(**attributes)
     return {"label": "list", "value": {"stimulus_set": {"ids": list(ids), "attributes": given}}}
 
 
@@ -60,8 +58,7 @@ def evaluate(server, people, models, **fields):
 
 def table(result, name=""):
     """An output as {column: array}."""
-    output = next(output for output in result.outputs if output.name == name)
-    return {column: np.array(values) for column, values in columns(output).items()}
+    return {column: np.array(values) for column, values in columns(output(result, name)).items()}
 
 
 def by_model(result):

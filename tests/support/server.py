@@ -11,6 +11,8 @@ import grpc
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from tests.support.messages import values_of
+
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/bin"
 SHARED_DATA = ROOT.parent / "shared/data"
@@ -133,7 +135,7 @@ class Client:
 
 def columns(output):
     """A Table output as {name: list}."""
-    return {each.name: list(each.texts or each.numbers) for each in output.data.table.columns}
+    return values_of(output.data.table.columns)
 
 
 def socket_for(home):
