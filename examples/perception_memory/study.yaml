@@ -73,6 +73,7 @@ steps:
       between: task
       within: model
       error_model: univariate  # Pools the repeated measures in post-hoc tests, as the paper does.
+      group_variances: pooled  # The paper's F.
   1A partial correlations in perception:
     evaluate: &partial {<<: *correlate, partial: true}
   1A partial correlations in memory:
@@ -124,6 +125,7 @@ steps:
         memory/generated: 1B generated faces as models of memory.participants
       where: model!=Semantic
       label_factors: [task, source]
+      group_variances: pooled
       between: task
       within: [model, source]
       error_model: univariate

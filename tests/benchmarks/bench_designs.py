@@ -40,6 +40,7 @@ def anova_row(server, rng, rounds, between, within, sizes, model, target):
         )
     )
     fields = {"between": between, "within": within, "contrasts": effects, "error_model": model}
+    fields["group_variances"] = "pooled"
     ours = []
     for _ in range(rounds):
         rows = simulate_scores(rng, between, within, sizes)

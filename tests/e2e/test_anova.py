@@ -35,6 +35,10 @@ def anova(server, rows, **fields):
     return run_job(server, "Anova", tables=[put_table(rows, "scores")], **(FACTORS | fields))
 
 
+def classical(server, rows, **fields):
+    return anova(server, rows, group_variances="pooled", **fields)
+
+
 def by_term(result, terms):
     found = table(result)
     places = {frozenset(term.split(":")): i for i, term in enumerate(found["term"])}
@@ -55,7 +59,7 @@ def test_terms_equal_afex_with_unequal_groups(server, peer, name):
              p_uncorrected = plain$`Pr(>F)`, hf_p = of('HF')$`Pr(>F)`,
              sum_of_squares = plain$F * plain$MSE * plain$`num Df`)"""
     expected = peer(lambda: run_r(afex_script(between, within, script), scores=rows))
-    result = anova(server, rows, between=between, within=within, observed=observed)
+    result = classical(server, rows, between=between, within=within, observed=observed)
     found = by_term(result, expected.pop("term"))
     for column, values in expected.items():
         assert_allclose(found[column], values, rtol=1e-8, err_msg=column)
@@ -101,7 +105,7 @@ def test_contrasts_equal_emmeans(server, peer, model):
     expected = peer(
         lambda: run_r(afex_script(*MIXED[:2], script, ", include_aov = TRUE"), scores=rows)
     )
-    found = table(anova(server, rows, contrasts=effects, error_model=model), "contrasts")
+    found = table(classical(server, rows, contrasts=effects, error_model=model), "contrasts")
     for column, values in expected.items():
         assert_allclose(found[column], values, rtol=1e-8, err_msg=column)
 
@@ -118,7 +122,7 @@ def test_means_and_intervals_equal_emmeans(server, peer, model, sizes):
     expected = peer(
         lambda: run_r(afex_script(*MIXED[:2], script, ", include_aov = TRUE"), scores=rows)
     )
-    result = anova(server, rows, error_model=model, alpha=0.1)
+    result = classical(server, rows, error_model=model, alpha=0.1)
     means = table(result, "means")
     means = take(means, np.isin(means["term"], ["group", "model"]))
     for column, values in expected.items():
@@ -137,7 +141,7 @@ def test_missing_and_repeated_rows_equal_afex(server, peer):
     )
     expected = peer(lambda: run_r(script, scores=rows))
     result = anova(server, rows, drop_incomplete=True)
-    assert_allclose(by_term(result, expected["term"])["p"], expected["p"], rtol=1e-8)
+    assert_allclose(by_term(result, expected["term"])["pooled_p"], expected["p"], rtol=1e-8)
     notes = " ".join(result.notes)
     assert '2 participants ("1" and "9")' in notes
     assert "(2 times" in notes
@@ -154,8 +158,50 @@ def test_two_levels_give_scipys_t_tests_and_cohens_d(server):
     found = table(
         anova(server, rows, between=["model"], within=[], separate_groups=True), "contrasts"
     )
-    assert_allclose(found["p"], stats.ttest_ind(a, b).pvalue)
+    assert_allclose(found["p"], stats.ttest_ind(a, b, equal_var=False).pvalue)
     assert_allclose(found["cohens_d"], found["t"] * np.sqrt(2 / 9))
+
+
+def with_unequal_variances(design):
+    rows = scores_of(design)
+    return rows | {"score": np.where(rows["group"] == "g00", 3, 1) * rows["score"]}
+
+
+def test_two_groups_give_welchs_tests_and_their_own_intervals(server):
+    rows = with_unequal_variances(({"group": 2}, {"task": 2}, [5, 14]))
+    few, many = np.split(rows["score"].reshape(-1, 2), [5])
+    result = anova(server, rows, within=["task"], contrasts=["group", "task|group"])
+    terms, contrasts = by_term(result, ["group", "task", "group:task"]), table(result, "contrasts")
+    pairs = [(few.mean(1), many.mean(1)), (few @ [1, -1], many @ [-1, 1])]
+    pairs.append((few @ [1, -1], many @ [1, -1]))
+    welch = [stats.ttest_ind(*pair, equal_var=False) for pair in pairs]
+    assert_allclose(terms["p"], [each.pvalue for each in welch])
+    assert_allclose(terms["error_df"], [each.df for each in welch])
+    assert_allclose(terms["pooled_p"], [stats.ttest_ind(*pair).pvalue for pair in pairs])
+    paired = [stats.ttest_rel(*each.T).pvalue for each in (few, many)]
+    assert_allclose(contrasts["p"], [welch[0].pvalue, *paired])
+    lower = [stats.ttest_1samp(each, 0).confidence_interval().low for each in (few, many)]
+    assert_allclose(table(result, "cells")["ci_lower"], np.ravel(lower))
+
+
+def test_several_groups_give_brown_and_forsythes_test_as_in_statsmodels(server, peer):
+    rows = with_unequal_variances(({"group": 4}, {}, [4, 9, 17, 6]))
+
+    def compute():
+        from statsmodels.stats.oneway import anova_oneway
+
+        test = anova_oneway(rows["score"], rows["group"], use_var="bf")
+        return {"f": test.statistic, "df": test.df[0], "error_df": test.df[1], "p": test.pvalue}
+
+    found = table(anova(server, rows, within=[]))
+    for column, value in peer(compute).items():
+        assert_allclose(found[column], value, rtol=1e-8, err_msg=column)
+
+
+def test_a_group_of_one_pools_the_variances_and_says_so(server):
+    result = anova(server, scores_of(({"group": 3}, MIXED[1], [1, 6, 4])))
+    assert_allclose(table(result)["p"], table(result)["pooled_p"])
+    assert "variances are pooled" in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def case(text):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="./dev validity", description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", type=case, default=CASES, help="such as decode:2")
     parser.add_argument("--runs", type=int, default=200, help="of each row")
     parser.add_argument("--truth", nargs="+", choices=TRUTHS, default=TRUTHS)

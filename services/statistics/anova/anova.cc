@@ -27,14 +27,16 @@ struct TermTest {
     if (correction == v1::SPHERICITY_GREENHOUSE_GEISSER) return error->greenhouse_geisser;
     return error->huynh_feldt > 1 ? 1 : error->huynh_feldt;
   }
-  double P(v1::Sphericity correction) const {
-    return UpperTailOfF(f, df * Epsilon(correction), error->df * Epsilon(correction));
+  double P(v1::Sphericity correction, const Ratio& of) const {
+    return UpperTailOfF(of.f, of.df * Epsilon(correction), of.error_df * Epsilon(correction));
   }
+  double P(v1::Sphericity correction) const { return P(correction, ratio); }
 
   Term term;
   const Stratum* error;
-  double squares, df;
-  double f = kUndefined, partial_eta_squared = kUndefined, generalised_eta_squared = kUndefined;
+  double squares;
+  Ratio pooled, ratio = pooled;
+  double partial_eta_squared = kUndefined, generalised_eta_squared = kUndefined;
 };
 
 // All that the tables and texts tell of.
@@ -63,10 +65,12 @@ absl::StatusOr<std::vector<TermTest>> TestTerms(const Design& design, const Mixe
   std::vector<TermTest> tests;
   for (const Term term : design.TermsOf(design.all())) {
     if (term == 0) continue;
-    TermTest& test = tests.emplace_back(term, &model.strata.at(term & design.within),
-                                        model.squares[term], design.DegreesOfFreedom(term));
-    if (test.error->squares == 0) continue;
-    test.f = test.squares / test.df / test.error->mean_square();
+    const Stratum& error = model.strata.at(term & design.within);
+    const double df = design.DegreesOfFreedom(term);
+    TermTest& test = tests.emplace_back(term, &error, model.squares[term], Ratio{.df = df, .error_df = error.df});
+    if (error.squares == 0) continue;
+    test.pooled.f = test.squares / df / error.mean_square();
+    test.ratio = model.separate_variances ? model.ratios[term] : test.pooled;
     test.partial_eta_squared = test.squares / (test.squares + test.error->squares);
     test.generalised_eta_squared = test.squares / (natural + (term & observed ? 0 : test.squares));
   }
@@ -87,8 +91,18 @@ std::string ErrorPhrase(const Analysed& a) {
   return a.request.error_model() == v1::ERROR_MODEL_UNIVARIATE
              ? "standard errors from the ANOVA's pooled error terms (the univariate model, with "
                "Satterthwaite's degrees of freedom)"
+         : a.model.separate_variances
+             ? "standard errors from the cells and groups concerned (Welch's degrees of freedom)"
              : "standard errors from the cells concerned, pooled over groups (the multivariate "
                "model)";
+}
+
+std::string VariancesPhrase(const Analysed& a) {
+  if (!a.design.between) return "";
+  return a.model.separate_variances
+             ? " Groups may differ in variance: F and its degrees of freedom follow Brown and "
+               "Forsythe (1974) and Mehrotra (1997)."
+             : " Groups were assumed to have equal variances.";
 }
 
 std::string CorrectionPhrase(const Analysed& a) {
@@ -117,11 +131,11 @@ void AddTerms(const Analysed& a, v1::Result& result) {
   const auto unscaled = [&](double squares) { return squares / a.model.scale / a.model.scale; };
   table.Texts("term", "The main effect or interaction.",
               [&](const Row& row) { return a.design.Name(row.term); });
-  table.Numbers("f", "The F ratio.", &Row::f);
+  table.Numbers("f", "The F ratio." + VariancesPhrase(a), [](const Row& row) { return row.ratio.f; });
   table.Numbers("df", "Its degrees of freedom." + SphericityPhrase(a),
-                [&](const Row& row) { return row.df * row.Epsilon(chosen); });
+                [&](const Row& row) { return row.ratio.df * row.Epsilon(chosen); });
   table.Numbers("error_df", "Those of the error, likewise.",
-                [&](const Row& row) { return row.error->df * row.Epsilon(chosen); });
+                [&](const Row& row) { return row.ratio.error_df * row.Epsilon(chosen); });
   table.Numbers("p", "The test with those degrees of freedom. For these stimuli only.",
                 [&](const Row& row) { return row.P(chosen); });
   table.Numbers("partial_eta_squared", "The term's share of its own and its error's squares.",
@@ -132,9 +146,9 @@ void AddTerms(const Analysed& a, v1::Result& result) {
                 [&](const Row& row) { return unscaled(row.squares); });
   table.Numbers("error_sum_of_squares", "That of the error.",
                 [&](const Row& row) { return unscaled(row.error->squares); });
-  table.Numbers("df_uncorrected", "The degrees of freedom under sphericity.", &Row::df);
+  table.Numbers("df_uncorrected", "The degrees of freedom under sphericity.", [](const Row& row) { return row.ratio.df; });
   table.Numbers("error_df_uncorrected", "Those of the error.",
-                [](const Row& row) { return row.error->df; });
+                [](const Row& row) { return row.ratio.error_df; });
   table.Numbers("p_uncorrected", "The test under sphericity.",
                 [](const Row& row) { return row.P(v1::SPHERICITY_NONE); });
   table.Numbers("gg_epsilon", "Greenhouse and Geisser's epsilon.",
@@ -148,6 +162,10 @@ void AddTerms(const Analysed& a, v1::Result& result) {
   table.Numbers("mauchly_w", "Mauchly's W.", [](const Row& row) { return row.error->mauchly_w; });
   table.Numbers("mauchly_p", "Its test. A small value speaks against sphericity.",
                 [](const Row& row) { return row.error->mauchly_p; });
+  table.Numbers("pooled_f", "The classical F, which takes the groups' variances to be equal.",
+                [](const Row& row) { return row.pooled.f; });
+  table.Numbers("pooled_p", "Its test, with the same correction for sphericity as p.",
+                [&](const Row& row) { return row.P(chosen, row.pooled); });
   table.Numbers("n_participants", "The participants in all groups.",
                 [&](const Row&) { return a.design.participants(); });
   table.Texts("note", "Why figures are undefined.",
@@ -294,8 +312,8 @@ std::string Finding(const Analysed& a) {
       continue;
     }
     found.push_back(absl::StrFormat("%s (F(%.6g, %.6g) = %.2f, %s, partial η² = %s)", name,
-                                    std::round(100 * test.df * epsilon) / 100,
-                                    std::round(100 * test.error->df * epsilon) / 100, test.f,
+                                    std::round(100 * test.ratio.df * epsilon) / 100,
+                                    std::round(100 * test.ratio.error_df * epsilon) / 100, test.ratio.f,
                                     PValue(p), Rounded(test.partial_eta_squared)));
   }
   const auto listed = [](std::vector<std::string> terms, std::string_view last) {
@@ -339,7 +357,7 @@ std::string Methods(const Analysed& a) {
                                      " in a group)"),
       " entered an analysis of variance with ", kind(design.within, "within"),
       design.within && design.between ? " and " : "", kind(design.between, "between"),
-      ", and type III sums of squares.", SphericityPhrase(a),
+      ", and type III sums of squares.", VariancesPhrase(a), SphericityPhrase(a),
       a.contrasts.empty()
           ? ""
           : absl::StrCat(" Estimated marginal means were compared by two-tailed t-tests, with ",
@@ -351,7 +369,8 @@ std::string Methods(const Analysed& a) {
 
 absl::StatusOr<v1::Result> Anova(const v1::AnovaRequest& request, Context& context) {
   ASSIGN_OR_RETURN(const Design design, ReadDesign(request));
-  ASSIGN_OR_RETURN(const MixedModel model, MixedModel::Fit(design, context));
+  const bool separate = request.group_variances() == v1::GROUP_VARIANCES_SEPARATE;
+  ASSIGN_OR_RETURN(const MixedModel model, MixedModel::Fit(design, separate, context));
   Analysed analysed{request, design, model};
   ASSIGN_OR_RETURN(analysed.terms, TestTerms(design, model, request));
   ASSIGN_OR_RETURN(analysed.contrasts, TestContrasts(design, model, request, context));
@@ -360,6 +379,9 @@ absl::StatusOr<v1::Result> Anova(const v1::AnovaRequest& request, Context& conte
   result.set_finding(Finding(analysed));
   result.set_methods(Methods(analysed));
   result.mutable_notes()->Add(design.notes.begin(), design.notes.end());
+  if (separate && design.between && !model.separate_variances) {
+    result.add_notes("A group of one participant has no variance of its own, so the groups' variances are pooled.");
+  }
   AddTerms(analysed, result);
   AddCells(analysed, result);
   RETURN_IF_ERROR(AddMarginalMeans(analysed, result, context));

@@ -83,14 +83,16 @@ MarginalMeans::MarginalMeans(const Design& design, const MixedModel& model, Term
       pooled_(request.error_model() == v1::ERROR_MODEL_UNIVARIATE),
       alpha_(request.alpha()),
       means_(design.Cells(term)),
-      participants_(design.Cells(term & design.between)),
-      weights_(participants_.size()),
+      groups_(design.Cells(term & design.between)),
+      participants_(groups_.size()),
+      weights_(groups_.size()),
       residuals_(design.Cells(term & design.within), design.participants()) {
   const double group_share = 1.0 / design.Cells(design.between & ~term);
   const double cell_share = 1.0 / design.Cells(design.within & ~term);
   std::vector<int> places;
   for (const int size : model.group_sizes) {
     places.push_back(design.Project(design.between, places.size(), term & design.between));
+    groups_[places.back()].push_back(places.size() - 1);
     participants_[places.back()] += size;
     weights_[places.back()] += group_share * group_share / size;
   }
@@ -137,6 +139,26 @@ std::pair<double, double> MarginalMeans::Pooled(int a, int b) const {
   return {variance, std::fmax(variance * variance / uncertainty, model_.error_df)};
 }
 
+TTest MarginalMeans::Separate(double value, int a, int b) const {
+  const bool paired = b >= 0 && GroupOf(a) == GroupOf(b);
+  double variance = 0, uncertainty = 0;
+  for (const int cell : {a, paired ? -1 : b}) {
+    if (cell < 0) continue;
+    const double share = 1.0 / groups_[GroupOf(cell)].size();
+    for (const int group : groups_[GroupOf(cell)]) {
+      const std::span<const double> own = model_.Of(group, residuals_.row(WithinOf(cell)));
+      const double squares =
+          paired ? SquaredDistance(own, model_.Of(group, residuals_.row(WithinOf(b))))
+                 : Dot(own, own);
+      const double n = own.size();
+      const double part = share * share * AboveRounding(squares, n) / (n * (n - 1));
+      variance += part;
+      uncertainty += part * part / (n - 1);
+    }
+  }
+  return Test(value, variance, variance > 0 ? variance * variance / uncertainty : model_.error_df);
+}
+
 TTest MarginalMeans::Test(double value, double variance, double df) const {
   TTest test = TTest::Of(value, std::sqrt(variance), df, true, alpha_);
   for (double* figure : {&test.value, &test.se, &test.lower, &test.upper}) *figure /= model_.scale;
@@ -144,6 +166,7 @@ TTest MarginalMeans::Test(double value, double variance, double df) const {
 }
 
 TTest MarginalMeans::Mean(int cell) const {
+  if (!pooled_ && model_.separate_variances) return Separate(means_[cell], cell, -1);
   const auto [variance, df] =
       pooled_ ? Pooled(cell, -1) : std::pair<double, double>(Variance(cell), model_.error_df);
   return Test(means_[cell], weights_[GroupOf(cell)] * variance, df);
@@ -151,6 +174,7 @@ TTest MarginalMeans::Mean(int cell) const {
 
 TTest MarginalMeans::Difference(int a, int b) const {
   const double value = means_[a] - means_[b];
+  if (!pooled_ && model_.separate_variances) return Separate(value, a, b);
   const double weight_a = weights_[GroupOf(a)], weight_b = weights_[GroupOf(b)];
   const bool paired = GroupOf(a) == GroupOf(b);
   if (pooled_) {

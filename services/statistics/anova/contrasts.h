@@ -33,6 +33,8 @@ class MarginalMeans {
   // The same as the ANOVA's strata estimate them, with Satterthwaite's degrees of freedom. `b` may
   // be negative, for none.
   std::pair<double, double> Pooled(int a, int b) const;
+  // The test of a's mean less b's, or of a's alone, by each group's own variance (Welch 1947).
+  TTest Separate(double value, int a, int b) const;
   TTest Test(double value, double variance, double df) const;
 
   const Design& design_;
@@ -41,8 +43,9 @@ class MarginalMeans {
   const bool pooled_;
   const double alpha_;
   std::vector<double> means_;
-  // For each cell of the term's between factors: its size, and what a participant's variance is
-  // multiplied by in its mean.
+  // For each cell of the term's between factors: its groups, its size, and what a participant's
+  // variance is multiplied by in its mean.
+  std::vector<std::vector<int>> groups_;
   std::vector<int> participants_;
   std::vector<double> weights_;
   Matrix residuals_;  // [cell of the term's within factors, participant]

@@ -18,6 +18,7 @@ struct Stratum {
 
   double squares = 0;  // Zero if they are only rounding error.
   double df = 0;
+  std::vector<double> group_squares;  // Their share of `squares`.
   // Both are 1 for a term with one degree of freedom. Huynh and Feldt's has Lecoutre's (1991)
   // correction for groups, and may pass 1.
   double greenhouse_geisser = 1, huynh_feldt = 1;
@@ -25,17 +26,32 @@ struct Stratum {
   double mauchly_w = kUndefined, mauchly_p = kUndefined;
 };
 
+// A term's F, with its degrees of freedom before any correction for sphericity.
+struct Ratio {
+  double f = kUndefined, df = 0, error_df = 0;
+};
+
 // All figures are of the scores times `scale`, which brings them near 1. Thread-safe once fitted.
 struct MixedModel {
-  static absl::StatusOr<MixedModel> Fit(const Design& design, Context& context);
+  // Variances stay pooled if there is one group, or a group of one.
+  static absl::StatusOr<MixedModel> Fit(const Design& design, bool separate_variances,
+                                        Context& context);
+
+  // A group's part of a row that has a value for each participant.
+  template <typename Row>
+  Row Of(int group, Row row) const {
+    return row.subspan(group_starts[group], group_sizes[group]);
+  }
 
   double scale;
-  std::vector<int> group_sizes;
+  bool separate_variances = false;
+  std::vector<int> group_sizes, group_starts;
   int error_df;                    // Participants less groups.
   Matrix means;                    // [within cell, group]
   Matrix residuals;                // [within cell, participant]
   std::map<Term, Stratum> strata;  // For each term of the within factors.
   std::vector<double> squares;     // For each term.
+  std::vector<Ratio> ratios;       // For each term, with separate variances. Otherwise empty.
 };
 
 // Zero for a sum of `count` squares of scaled scores that is only rounding error.
