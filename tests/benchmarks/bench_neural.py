@@ -35,7 +35,8 @@ def rdm_row(server, rng, rounds, distance, participants=4):
         return people, [store(server, each["label"], each) for each in given]
 
     def ours(drawn):
-        return run_job(server, "ComputeNeuralRdms", epochs=drawn[1], distance=distance)
+        fields = {"distance": distance, "keep_unbalanced": True}
+        return run_job(server, "ComputeNeuralRdms", epochs=drawn[1], **fields)
 
     def movie(own):
         samples, noise = own.volts / np.float64(eeg.MICROVOLT), None

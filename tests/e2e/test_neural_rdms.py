@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.spatial.distance import pdist
 
 from tests.support.neural import crossnobis, put_epochs, put_timed, reordered, residuals_about
@@ -29,6 +30,10 @@ def rdms(server, samples, conditions, runs=None, types=None, **fields):
     epochs = put_epochs(server, samples, NAMES[conditions], runs, types=types)
     found, result = call(server, "ComputeNeuralRdms", epochs=[epochs], **fields)
     return found[0], result
+
+
+def of_every_trial(server, *trials, **fields):
+    return rdms(server, *trials, keep_unbalanced=True, **fields)
 
 
 def means_of(samples, conditions):
@@ -88,7 +93,7 @@ def test_pairs_that_were_not_decoded_are_missing_and_doubles_are_refused(server)
 @pytest.mark.parametrize("distance", ["correlation", "cosine", "euclidean", "sqeuclidean"])
 def test_distances_between_mean_patterns_match_scipy(server, distance):
     samples, conditions, _ = trials()
-    found, result = rdms(server, samples, conditions, distance=distance, downsample=2)
+    found, result = of_every_trial(server, samples, conditions, distance=distance, downsample=2)
     means = means_of(samples, conditions).reshape(4, 6, 2, 2).mean(3)
     np.testing.assert_allclose(found, [pdist(means[..., t], distance) for t in (0, 1)], 1e-9)
     assert noted(result, "unequal numbers of trials")
@@ -97,7 +102,9 @@ def test_distances_between_mean_patterns_match_scipy(server, distance):
 
 def test_correlation_across_times_is_the_product_of_the_differences(server):
     samples, conditions, _ = trials()
-    found, _ = rdms(server, samples, conditions, distance="correlation", cross_temporal=True)
+    found, _ = of_every_trial(
+        server, samples, conditions, distance="correlation", cross_temporal=True
+    )
     means = means_of(samples, conditions)
     for pair, (a, b) in enumerate(itertools.combinations(range(4), 2)):
         r = np.corrcoef(means[a].T, means[b].T).reshape(2, 4, 2, 4)
@@ -112,9 +119,9 @@ def test_crossnobis_matches_a_plain_loop_where_a_run_lacks_a_condition(server, t
     samples, conditions, runs = trials(1, counts, times=times)
     residuals, df = residuals_about(samples, conditions * 3 + runs)
     expected = crossnobis(samples, conditions, runs, np.linalg.inv(residuals.T @ residuals / df))
-    found, _ = rdms(server, samples, conditions, runs, noise="full", cross_temporal=True)
+    found, _ = of_every_trial(server, samples, conditions, runs, noise="full", cross_temporal=True)
     np.testing.assert_allclose(found, expected, atol=1e-10)
-    found, result = rdms(server, samples, conditions, runs, noise="full")
+    found, result = of_every_trial(server, samples, conditions, runs, noise="full")
     np.testing.assert_allclose(found, np.diagonal(expected).T, atol=1e-10)
     assert "Each run was left out in turn" in result.methods
     assert not result.notes
@@ -139,7 +146,7 @@ def test_distances_match_rsatoolbox(server, peer, distance):
             data, distance, "condition", noise=noise, cv_descriptor="run"
         ).dissimilarities
 
-    found, _ = rdms(server, samples, conditions, runs, distance=distance)
+    found, _ = of_every_trial(server, samples, conditions, runs, distance=distance)
     np.testing.assert_allclose(found, peer(compute), 1e-9)
 
 
@@ -151,11 +158,31 @@ def test_crossnobis_of_noise_is_zero_on_average_and_balance_evens_the_others(ser
     assert "dealt at random (seed 0) into 3 folds" in result.methods
     assert not np.array_equal(found, rdms(server, samples, conditions, folds=3, seed=1)[0])
 
-    biased = rdms(server, samples, conditions, distance="sqeuclidean")[0].mean(0)
-    even, result = rdms(server, samples, conditions, distance="sqeuclidean", balance=True)
+    biased = of_every_trial(server, samples, conditions, distance="sqeuclidean")[0].mean(0)
+    even, result = rdms(server, samples, conditions, distance="sqeuclidean")
     np.testing.assert_allclose(biased[3] / biased[2], 4, 0.1)  # (1/6 + 1/6) / (1/24 + 1/24)
     np.testing.assert_allclose(even.mean(0), biased[3], 0.1)
-    assert not result.notes
+    assert noted(result, "left out 36 of 60")
+
+
+def test_noise_does_not_rank_with_the_numbers_of_trials(server):
+    """Crossnobis is skewed, so where it is noisier its median is lower."""
+    counts = np.array([[30], [6], [6], [30]])
+    samples, conditions, _ = trials(7, counts, channels=3, times=3000, signal=0)
+
+    def rarest_below_commonest(found):
+        return stats.binomtest(int(np.sum(found[0][:, 3] < found[0][:, 2])), 3000).pvalue
+
+    assert rarest_below_commonest(of_every_trial(server, samples, conditions)) < 1e-6
+    assert rarest_below_commonest(rdms(server, samples, conditions)) > 0.01
+
+
+def test_balanced_conditions_still_meet_in_runs_and_a_lone_trial_costs_the_others_nothing(server):
+    counts = np.ones((4, 12), int)
+    counts[0, 1:], counts[1, 2:] = 0, 0
+    found, result = rdms(server, *trials(8, counts))
+    np.testing.assert_array_equal(np.isnan(found[0]), [True] * 3 + [False] * 3)
+    assert noted(result, "left out 20 of 27")
 
 
 @pytest.mark.parametrize("distance", ["crossnobis", "correlation", "euclidean"])
@@ -215,7 +242,7 @@ def test_a_condition_column_named_repetition_is_not_taken_for_the_runs(server):
 
 def test_chosen_conditions_keep_their_order(server):
     samples, conditions, _ = trials()
-    every, _ = rdms(server, samples, conditions, distance="euclidean")
+    every, _ = of_every_trial(server, samples, conditions, distance="euclidean")
     epochs = [put_epochs(server, samples, NAMES[conditions])]
     found, result = call(
         server,
@@ -223,6 +250,7 @@ def test_chosen_conditions_keep_their_order(server):
         epochs=epochs,
         distance="euclidean",
         conditions=["c", "a", "b2"],
+        keep_unbalanced=True,
     )
     np.testing.assert_allclose(found[0], reordered(every, [3, 0, 1]))
     assert labels_of(result)["pair"] == ["c", "a", "b2"]
@@ -235,6 +263,7 @@ def test_chosen_conditions_keep_their_order(server):
         ({"distance": "euclidean", "cross_temporal": True}, "has no root"),
         ({"distance": "correlation", "folds": 3}, "Only crossnobis has folds"),
         ({"distance": "correlation", "noise": "full"}, "Leave out --noise"),
+        ({"balance": True, "keep_unbalanced": True}, "not both"),
         ({"conditions": ["a"]}, "conditions, and there is 1"),
     ],
 )

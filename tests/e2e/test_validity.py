@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.validity import anova, mixtures, models
+from tests.validity import anova, maps, mixtures, models
 from tests.validity.harness import Column, Kind, Rate
 from tests.validity.parts import PARTS
 
@@ -17,7 +17,7 @@ ROWS = {
     ("anova", "8 + 24, the few twice as variable"): (150, anova.POOLED),
     ("clusters", "18 × 60, 20% missing"): (200, None),
     ("decoding", "6 people, 20 + 20 trials"): (100, None),
-    ("neural", "crossnobis, 6 people"): (100, None),
+    ("neural", "sqeuclidean, 6 people"): (100, maps.UNBALANCED),
     ("triplets", "12 × 5, 100 trials each"): (60, None),
     ("memory", "10 people, a list each"): (60, None),
 }

@@ -107,25 +107,36 @@ def decoded(server, rng, case, studies, _):
 UNRELATED, RARE, COMMON = (
     Column(name, Kind.NULL) for name in ("Unrelated model", "Rare are far", "Common are far")
 )
+UNBALANCED = Column("With every trial")
 
 
 def correlated(server, rng, case, studies, _):
     """Nothing tells the conditions apart. Two of the models go by their numbers of trials."""
     experiment, way = case
-    source = {"epochs": experiment.epochs(server, rng, studies)}
-    if way == "decode":
-        result = decoding.decode(server, *source["epochs"], iterations=10, seed=rng.integers(2**31))
+    epochs = experiment.epochs(server, rng, studies)
+    if way == "accuracy":
+        result = decoding.decode(server, *epochs, iterations=10, seed=rng.integers(2**31))
         source = {"accuracies": {"digest": result.outputs[0].digest}}
-    data = {"digest": server.run("ComputeNeuralRdms", **source).outputs[0].digest}
+    else:
+        source = {"epochs": epochs, "distance": way}
     rarity = 1 / np.array(experiment.trials)
     rare = pdist(rarity[:, None], lambda a, b: a[0] + b[0])
-    models = {UNRELATED: pdist(rng.normal(size=(len(rarity), 3)))}
-    models |= {RARE: rare, COMMON: 1 - rare} if np.ptp(rare) else {}
-    ids = [str(each) for each in range(len(rarity))]
-    given = [put_rdms(server, rdm, f"m{i}", ids) for i, rdm in enumerate(models.values())]
-    scores, _ = call(server, "Correlate", data=data, models=given)
-    scores = scores.reshape(experiment.people, len(models), studies, TIMES)
-    return {column: least_p(server, rng, scores[:, i], chance=0) for i, column in enumerate(models)}
+
+    def test(models, **fields):
+        _, rdms = call(server, "ComputeNeuralRdms", **source, **fields)
+        ids = [str(each) for each in range(len(rarity))]
+        given = [put_rdms(server, rdm, f"m{i}", ids) for i, rdm in enumerate(models.values())]
+        data = {"digest": rdms.outputs[0].digest}
+        scores, _ = call(server, "Correlate", data=data, models=given)
+        scores = scores.reshape(experiment.people, len(models), studies, TIMES).swapaxes(0, 1)
+        return dict(zip(models, [least_p(server, rng, x, chance=0) for x in scores], strict=True))
+
+    found = test(
+        {UNRELATED: pdist(rng.normal(size=(len(rarity), 3))), RARE: rare, COMMON: 1 - rare}
+    )
+    if way != "accuracy":
+        found |= test({UNBALANCED: 1 - rare if way == "crossnobis" else rare}, keep_unbalanced=True)
+    return found
 
 
 PARTS = {
@@ -153,17 +164,20 @@ PARTS = {
                 Experiment(12, (20, 20), 4),
                 {"iterations": 4, "folds": 5, "score": "auc"},
             ),
-            "12, 30 + 15, LDA": (Experiment(12, (30, 15), 8), {"iterations": 10, "classifier": "lda"}),
+            "12, 30 + 15, LDA": (
+                Experiment(12, (30, 15), 8),
+                {"iterations": 10, "classifier": "lda"},
+            ),
         },
         [DECODED, DECODED_MAX_T, DECODED_POWER],
     ),
     "neural": Part(
         in_batches(correlated, 100),
         {
-            "crossnobis, 6 people": (Experiment(6, (10,) * 6), "crossnobis"),
-            "crossnobis, 18, unequal trials": (Experiment(18, (20, 10, 10) * 2), "crossnobis"),
-            "decode, 10, unequal trials": (Experiment(10, (18, 9, 9, 18, 9), 8), "decode"),
+            "crossnobis, 18 people": (Experiment(18, (20, 10, 10) * 2), "crossnobis"),
+            "sqeuclidean, 6 people": (Experiment(6, (20, 10, 10) * 2, 8), "sqeuclidean"),
+            "accuracy, 10 people": (Experiment(10, (18, 9, 9, 18, 9), 8), "accuracy"),
         },
-        [UNRELATED, RARE, COMMON],
+        [UNRELATED, RARE, COMMON, UNBALANCED],
     ),
 }

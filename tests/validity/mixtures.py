@@ -141,7 +141,9 @@ PARTS = {
             "9 stimuli": Population(9, 1, same_people=True),
             "60 stimuli": Population(60, 1, same_people=True),
             "30, outliers": Population(30, 1, outliers, same_people=True),
-            "20, ratings, 30% missing": Population(20, 1, missing=0.3, rounded=True, same_people=True),
+            "20, ratings, 30% missing": Population(
+                20, 1, missing=0.3, rounded=True, same_people=True
+            ),
         },
         [PERMUTED, RESAMPLED, HELD, POWER_PERMUTED, PARAMETRIC],
     ),

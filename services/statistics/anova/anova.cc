@@ -67,7 +67,8 @@ absl::StatusOr<std::vector<TermTest>> TestTerms(const Design& design, const Mixe
     if (term == 0) continue;
     const Stratum& error = model.strata.at(term & design.within);
     const double df = design.DegreesOfFreedom(term);
-    TermTest& test = tests.emplace_back(term, &error, model.squares[term], Ratio{.df = df, .error_df = error.df});
+    TermTest& test = tests.emplace_back(term, &error, model.squares[term],
+                                        Ratio{.df = df, .error_df = error.df});
     if (error.squares == 0) continue;
     test.pooled.f = test.squares / df / error.mean_square();
     test.ratio = model.separate_variances ? model.ratios[term] : test.pooled;
@@ -131,7 +132,8 @@ void AddTerms(const Analysed& a, v1::Result& result) {
   const auto unscaled = [&](double squares) { return squares / a.model.scale / a.model.scale; };
   table.Texts("term", "The main effect or interaction.",
               [&](const Row& row) { return a.design.Name(row.term); });
-  table.Numbers("f", "The F ratio." + VariancesPhrase(a), [](const Row& row) { return row.ratio.f; });
+  table.Numbers("f", "The F ratio." + VariancesPhrase(a),
+                [](const Row& row) { return row.ratio.f; });
   table.Numbers("df", "Its degrees of freedom." + SphericityPhrase(a),
                 [&](const Row& row) { return row.ratio.df * row.Epsilon(chosen); });
   table.Numbers("error_df", "Those of the error, likewise.",
@@ -146,7 +148,8 @@ void AddTerms(const Analysed& a, v1::Result& result) {
                 [&](const Row& row) { return unscaled(row.squares); });
   table.Numbers("error_sum_of_squares", "That of the error.",
                 [&](const Row& row) { return unscaled(row.error->squares); });
-  table.Numbers("df_uncorrected", "The degrees of freedom under sphericity.", [](const Row& row) { return row.ratio.df; });
+  table.Numbers("df_uncorrected", "The degrees of freedom under sphericity.",
+                [](const Row& row) { return row.ratio.df; });
   table.Numbers("error_df_uncorrected", "Those of the error.",
                 [](const Row& row) { return row.ratio.error_df; });
   table.Numbers("p_uncorrected", "The test under sphericity.",
@@ -313,8 +316,8 @@ std::string Finding(const Analysed& a) {
     }
     found.push_back(absl::StrFormat("%s (F(%.6g, %.6g) = %.2f, %s, partial η² = %s)", name,
                                     std::round(100 * test.ratio.df * epsilon) / 100,
-                                    std::round(100 * test.ratio.error_df * epsilon) / 100, test.ratio.f,
-                                    PValue(p), Rounded(test.partial_eta_squared)));
+                                    std::round(100 * test.ratio.error_df * epsilon) / 100,
+                                    test.ratio.f, PValue(p), Rounded(test.partial_eta_squared)));
   }
   const auto listed = [](std::vector<std::string> terms, std::string_view last) {
     if (terms.size() > kMostTermsInFinding) {
@@ -380,7 +383,9 @@ absl::StatusOr<v1::Result> Anova(const v1::AnovaRequest& request, Context& conte
   result.set_methods(Methods(analysed));
   result.mutable_notes()->Add(design.notes.begin(), design.notes.end());
   if (separate && design.between && !model.separate_variances) {
-    result.add_notes("A group of one participant has no variance of its own, so the groups' variances are pooled.");
+    result.add_notes(
+        "A group of one participant has no variance of its own, so the groups' variances are "
+        "pooled.");
   }
   AddTerms(analysed, result);
   AddCells(analysed, result);

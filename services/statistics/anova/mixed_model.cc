@@ -149,7 +149,7 @@ absl::Status TestHypotheses(const Design& design, MixedModel& model, Context& co
 }  // namespace
 
 absl::StatusOr<MixedModel> MixedModel::Fit(const Design& design, bool separate_variances,
- Context& context) {
+                                           Context& context) {
   const int cells = design.scores.rows(), people = design.participants();
   const int groups = design.Cells(design.between);
   RETURN_IF_ERROR(context.RequireMemory(8.0 * cells * people * sizeof(double), "The ANOVA"));
@@ -160,8 +160,10 @@ absl::StatusOr<MixedModel> MixedModel::Fit(const Design& design, bool separate_v
                    .means = Matrix(cells, groups),
                    .residuals = design.scores};
   for (const int group : design.groups) ++model.group_sizes[group];
-  std::exclusive_scan(model.group_sizes.begin(), model.group_sizes.end(), model.group_starts.begin(), 0);
-  model.separate_variances = separate_variances && groups > 1 && std::ranges::min(model.group_sizes) > 1;
+  std::exclusive_scan(model.group_sizes.begin(), model.group_sizes.end(),
+                      model.group_starts.begin(), 0);
+  model.separate_variances =
+      separate_variances && groups > 1 && std::ranges::min(model.group_sizes) > 1;
   ShiftAndScale(model.residuals.values(), 0, model.scale, model.residuals.values());
   for (int cell = 0; cell < cells; ++cell) {
     for (int group = 0; group < groups; ++group) {

@@ -31,6 +31,9 @@ absl::Status CheckChoices(const v1::ComputeNeuralRdmsRequest& request, const Dis
     return AtField("noise", BadInput("Only mahalanobis and crossnobis model the noise. Leave out "
                                      "--noise."));
   }
+  if (request.balance() && request.keep_unbalanced()) {
+    return AtField("keep_unbalanced", BadInput("Give --balance or --keep-unbalanced, not both."));
+  }
   return absl::OkStatus();
 }
 
@@ -97,8 +100,8 @@ class EpochRdms {
                      BadInput("An RDM needs from 2 to ", kMostStimuli, " conditions, and there ",
                               conditions() == 1 ? "is " : "are ", conditions(), "."));
     }
-    const FoldChoice choice = {distance_.crossvalidated, request_.folds(), request_.balance(),
-                               request_.seed()};
+    const FoldChoice choice = {distance_.crossvalidated, request_.folds(),
+                               !request_.keep_unbalanced(), request_.seed()};
     double cells = 0;
     for (const eeg::Participant& participant : selection_.participants) {
       if (participant.trials.empty()) {
@@ -125,6 +128,14 @@ class EpochRdms {
                                        QuotedList(selection_.participants[0].runs),
                                        ". Name others with --run-column, or give --folds.")
                         : "With one trial of a condition, use another --distance.");
+  }
+
+  int64_t TrialsLeftOut() const {
+    int64_t trials = 0;
+    for (size_t i = 0; i < plans_.size(); ++i) {
+      trials += std::ssize(selection_.participants[i].trials) - std::ssize(plans_[i].trials);
+    }
+    return trials;
   }
 
   bool IsBiasedByCounts() const {
@@ -215,9 +226,9 @@ class EpochRdms {
         {absl::StrCat("For each participant (n = ", plans_.size(), "), the dissimilarity of each ",
                       "two of ", conditions(), " conditions was ", distance_.description,
                       " of their mean patterns over ", selection_.methods),
-         request_.balance() ? absl::StrCat("Each condition gave as many trials as the rarest, ",
-                                           "drawn at random (seed ", request_.seed(), ")")
-                            : "",
+         TrialsLeftOut() > 0 ? absl::StrCat("Each condition gave as many trials as the rarest, ",
+                                            "drawn at random (seed ", request_.seed(), ")")
+                             : "",
          FoldMethods(),
          estimates_noise() ? absl::StrCat("The noise covariance was ", noise_->description,
                                           ", from the trials' residuals pooled over times")
@@ -261,10 +272,19 @@ class EpochRdms {
                                 : "trials of both conditions."));
     }
     if (IsBiasedByCounts()) {
+      result.add_notes(
+          absl::StrCat("The conditions have unequal numbers of trials, and the ", distance_.name,
+                       " distance is larger for those with fewer, even in pure noise. Leave out "
+                       "--keep-unbalanced."));
+    }
+    if (const int64_t left_out = TrialsLeftOut(); left_out > 0) {
+      int64_t used = 0;
+      for (const TrialFolds& plan : plans_) used += std::ssize(plan.trials);
       result.add_notes(absl::StrCat(
-          "The conditions have unequal numbers of trials, and the ", distance_.name,
-          " distance is larger for those with fewer, even in pure noise. Use crossnobis, or "
-          "--balance."));
+          "So that no condition is noisier than another, each gave as many trials as the "
+          "participant's rarest, which left out ",
+          left_out, " of ", used + left_out,
+          ". To use more, choose conditions with --condition, or give --keep-unbalanced."));
     }
   }
 

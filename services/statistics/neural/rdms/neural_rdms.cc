@@ -10,7 +10,7 @@ bool HasOptionsForEpochs(const v1::ComputeNeuralRdmsRequest& request) {
          !request.conditions().empty() || !request.channels().empty() ||
          !request.run_column().empty() || request.has_tmin() || request.has_tmax() ||
          request.downsample() != 1 || request.cross_temporal() || request.has_folds() ||
-         request.noise() || request.balance();
+         request.noise() || request.balance() || request.keep_unbalanced();
 }
 
 }  // namespace

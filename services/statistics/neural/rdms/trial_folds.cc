@@ -1,6 +1,7 @@
 #include "services/statistics/neural/rdms/trial_folds.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/compute/random.h"
 
@@ -9,6 +10,19 @@ namespace {
 
 constexpr int kUsualFolds = 5;
 constexpr int kLeftOut = -1;
+
+// Puts one trial of each run before any run's second, so that a draw from the front leaves the
+// conditions the same runs to meet in.
+void TakeRunsInTurn(const eeg::Participant& participant, std::vector<int>& members) {
+  std::vector<int> taken(participant.runs.size());
+  std::vector<std::array<int, 3>> turns;
+  for (const int trial : members) {
+    const int run = participant.trials[trial].run;
+    turns.push_back({taken[run]++, run, trial});
+  }
+  std::ranges::sort(turns);
+  for (size_t i = 0; i < turns.size(); ++i) members[i] = turns[i][2];
+}
 
 }  // namespace
 
@@ -26,13 +40,15 @@ TrialFolds TrialFolds::Of(const eeg::Participant& participant, int conditions,
   std::vector<std::vector<int>> members(conditions);
   for (int i = 0; i < std::ssize(all); ++i) members[all[i].condition].push_back(i);
   size_t most = all.size();
+  const size_t fewest_for_a_distance = choice.crossvalidated ? 2 : 1;
   for (const std::vector<int>& own : members) {
-    if (choice.balance && !own.empty()) most = std::min(most, own.size());
+    if (choice.balance && own.size() >= fewest_for_a_distance) most = std::min(most, own.size());
   }
   std::vector<int> folds(all.size(), kLeftOut);
   for (int condition = 0; condition < conditions; ++condition) {
     std::vector<int>& own = members[condition];
     RandomStream(choice.seed, RandomPurpose::kTrialFolds, condition).Shuffle<int>(own);
+    if (plan.are_runs) TakeRunsInTurn(participant, own);
     own.resize(std::min(own.size(), most));
     for (int dealt = 0; dealt < std::ssize(own); ++dealt) {
       folds[own[dealt]] = plan.are_runs ? all[own[dealt]].run : dealt % plan.folds;

@@ -22,8 +22,8 @@ std::string WhyNoChoice(const NeuralInputs& inputs, const Networks& networks,
   if (inputs.participants() < 2) return "There is only one participant";
   if (FindColumn(inputs.stored_pairs().attributes(), kUnequalTrials)) {
     return "The neural RDMs hold a distance that is larger for conditions with fewer trials, which "
-           "looks like a repetition effect. Make them from accuracies, by crossnobis, or with "
-           "--balance";
+           "looks like a repetition effect. Make them from accuracies, by crossnobis, or without "
+           "--keep-unbalanced";
   }
   return contrasts.obstacle();
 }
