@@ -201,9 +201,10 @@ def test_units_and_flat_channels_change_nothing(server, distance):
 def test_crossnobis_survives_an_average_reference_and_a_large_offset(server):
     samples, conditions, runs = trials(5)
     samples -= samples.mean(1, keepdims=True)
-    expected, _ = rdms(server, samples, conditions, runs)
+    expected, _ = of_every_trial(server, samples, conditions, runs)
     assert np.all(expected > 0)
-    np.testing.assert_allclose(rdms(server, samples + 1, conditions, runs)[0], expected, 1e-7)
+    found, _ = of_every_trial(server, samples + 1, conditions, runs)
+    np.testing.assert_allclose(found, expected, 1e-7)
 
 
 def test_pairs_without_a_value_are_missing_with_their_cause(server):
