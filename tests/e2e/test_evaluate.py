@@ -97,6 +97,15 @@ def test_bootstrap_intervals_and_tests_follow_from_the_standard_error(server, st
     )
 
 
+def test_new_stimuli_never_make_a_mean_surer_than_its_participants_do(server):
+    """Three people who differ widely, on so many stimuli that those hardly add to the error."""
+    rng = np.random.default_rng(0)
+    model = pdist(rng.normal(size=(100, 4)))
+    people = np.outer([0, 0.5, 2], model) + rng.normal(size=(3, len(model)))
+    found = table(evaluate(server, people, [model], measure="pearson", permutations=0))
+    assert found["bootstrap_se"] == pytest.approx(found["sem"], rel=0.06)
+
+
 def test_the_result_is_complete_and_explains_itself(server, study):
     result = evaluate(server, study[0], study[1][::-1], heat_maps=True)
     assert [output.name for output in result.outputs] == ["", "comparisons", "participants", "rdms"]

@@ -182,8 +182,8 @@ def test_standard_errors_match_a_bootstrap_written_out_in_numpy(
     p, s = 7 / 6, 20 / 19
     if bootstrap == "both":
         vp, vs, vps = variance(True, False), variance(False, True), variance(True, True)
-        corrected = p * vp + s * vs - p * s * (vps - vp - vs)
-        expected = np.minimum(vps, np.max([corrected, p * vp, s * vs], 0))
+        corrected = p * vp + s * vs - p * s * np.maximum(vps - vp - vs, 0)
+        expected = np.max([corrected, p * vp, s * vs], 0)
     else:
         expected = s * variance(False, True) if ranks else p * variance(True, False)
     result = regress(server, people, models, bootstrap=bootstrap, ranks=ranks, resamples=4000)

@@ -148,7 +148,7 @@ def test_standard_error_matches_a_plain_two_factor_bootstrap(server):
     by_p = rng.multinomial(people, [1 / people] * people, resamples)[:, who]
     both, p, s = (np.var(w @ hits / w.sum(1), ddof=1) for w in (by_s * by_p, by_p, by_s))
     fp, fs = people / (people - 1), stimuli / (stimuli - 1)
-    variance = min(both, max(fp * p + fs * s - fp * fs * (both - p - s), fp * p, fs * s))
+    variance = max(fp * p + fs * s - fp * fs * max(both - p - s, 0), fp * p, fs * s)
     given = put_rdms(server, truth, ids=stimulus_ids(stimuli))
     result = count(server, triplet_trials(choices), models=[given], resamples=resamples)
     assert table(result, "models")["bootstrap_se"] == pytest.approx(np.sqrt(variance), rel=0.08)

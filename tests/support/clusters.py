@@ -109,6 +109,6 @@ def by_mne(values, tail="above", permutations=5000, **options):
     p = np.ones_like(t)
     for cluster, value in zip(clusters, cluster_p, strict=True):
         p[cluster] = value
-    clusters.sort(key=lambda cluster: -abs(t[cluster].sum()))
+    clusters = sorted(clusters, key=lambda cluster: -abs(t[cluster].sum()))
     mass, size = [t[each].sum() for each in clusters], [t[each].size for each in clusters]
     return {"t": t, "p": p, "mass": mass, "size": size}

@@ -30,7 +30,7 @@ CASES = {
     "20 × 5": (Population(20, 5), {}),
     "20 × 20": (Population(20, 20), {}),
     "9 × 18": (Population(9, 18), {}),
-    "60 × 3": (Population(60, 3), {}),
+    "300 × 3, Pearson": (Population(300, 3), {"measure": "pearson"}),
     "40 × 30": (Population(40, 30), {}),
     "92 × 8": (Population(92, 8), {}),
     "20 × 20, nothing shared": (Population(20, 20, shared=0), {}),

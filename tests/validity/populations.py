@@ -8,6 +8,8 @@ from scipy.spatial.distance import pdist
 
 from tests.support.rdms import redrawn
 
+PREFERENCE = stats.norm(0.5, 0.25)  # A person's weight on one twin. The other gets the rest.
+
 
 def points(rng, stimuli):
     return pdist(rng.normal(size=(stimuli, 4)))
@@ -47,7 +49,9 @@ class Population:
         return found
 
     def preferences(self, rng):
-        return evenly_spread(self.people) if self.same_people else rng.random(self.people)
+        if self.same_people:
+            return evenly_spread(self.people)
+        return PREFERENCE.rvs(self.people, rng)
 
     def rdms(self, rng, geometries, preferences):
         """Each person's noise has a smooth part, which is a geometry, and a white one."""
@@ -72,4 +76,4 @@ class Population:
 
 
 def evenly_spread(count):
-    return (np.arange(count) + 0.5) / count
+    return PREFERENCE.ppf((np.arange(count) + 0.5) / count)

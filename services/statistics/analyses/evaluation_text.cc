@@ -110,7 +110,7 @@ std::string BootstrapMethods(const Evaluated& e, bool ceiling) {
   std::string text = absl::StrCat(
       " Standard errors and ", Coverage(e), " intervals came from a bootstrap over ", Resampled(e),
       " (", Counted(bootstrap.resamples, "resample"), ", seed ", bootstrap.seed, ")",
-      both ? ", with the corrected two-factor variance of Schütt et al. (2023)," : "",
+      both ? ", with the corrected two-factor variance of Schütt et al. (2023), uncapped," : "",
       both ? " and" : " and from", " a t distribution with ",
       Counted(df, "degree of freedom", "degrees of freedom"), ".");
   if (bootstrap.stimuli) text += JackknifeMethods(e.measure);

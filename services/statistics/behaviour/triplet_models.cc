@@ -368,12 +368,11 @@ absl::Status AddModelAccuracies(const Request& request, const TripletTable& tabl
                     CorrectedOver(correction, Counted(rows.size(), "model")), ".");
   }
   if (request.resamples() > 0) {
-    absl::StrAppend(
-        &methods, " Intervals and tests between models came from ",
-        Counted(request.resamples(), "bootstrap resample"), " of ",
-        choices.participants() > 1
-            ? "participants and stimuli, with the corrected variance of Schütt et al. (2023)."
-            : "stimuli.");
+    absl::StrAppend(&methods, " Intervals and tests between models came from ",
+                    Counted(request.resamples(), "bootstrap resample"), " of ",
+                    choices.participants() > 1 ? "participants and stimuli, with the corrected "
+                                                 "variance of Schütt et al. (2023), uncapped."
+                                               : "stimuli.");
   }
   return absl::OkStatus();
 }

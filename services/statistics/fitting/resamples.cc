@@ -42,7 +42,7 @@ std::string ResamplingPlan::Methods() const {
   return absl::StrCat(
       "Tests and ", Coverage(alpha), " intervals came from a ", Name(), " (",
       Counted(options.resamples, "resample"), ", seed ", options.seed, ")",
-      both() ? ", with the corrected two-factor variance of Schütt et al. (2023)," : "",
+      both() ? ", with the corrected two-factor variance of Schütt et al. (2023), uncapped," : "",
       " and a t distribution with ", Counted(df, "degree of freedom", "degrees of freedom"), ".");
 }
 

@@ -297,12 +297,12 @@ Bootstrap::Spread CorrectedSpread(const ResampledVariances& variances,
     return spread;
   }
   // Resampling both factors counts their interaction, which includes measurement noise, three
-  // times. The correction is kept between the larger one-factor variance and the uncorrected one.
+  // times. Schütt et al. also cap the result at `variance`, which would undo Bessel's correction
+  // just where a few participants are most of the uncertainty.
   const double p = bessel(participants), s = bessel(stimuli);
-  const double corrected =
-      p * by_participants + s * by_stimuli - p * s * (variance - by_participants - by_stimuli);
-  spread.se =
-      std::sqrt(std::min(variance, std::max({corrected, p * by_participants, s * by_stimuli})));
+  const double interaction = std::max(variance - by_participants - by_stimuli, 0.0);
+  const double corrected = p * by_participants + s * by_stimuli - p * s * interaction;
+  spread.se = std::sqrt(std::max({corrected, p * by_participants, s * by_stimuli}));
   spread.df = std::min(participants, stimuli) - 1;
   return spread;
 }
