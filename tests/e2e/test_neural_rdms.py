@@ -150,6 +150,24 @@ def test_distances_match_rsatoolbox(server, peer, distance):
     np.testing.assert_allclose(found, peer(compute), 1e-9)
 
 
+@pytest.mark.parametrize("runs", [2, 4])
+def test_crossnobis_is_unbiased_where_each_run_shows_each_condition_once(server, runs):
+    """One estimate of the noise from all runs would put this mean over 10 standard errors up."""
+    rng = np.random.default_rng(runs)
+    conditions, run = np.divmod(np.arange(6 * runs), runs)
+    samples = rng.normal(size=(200, len(run), 8, 4))
+    people = np.repeat([f"p{index}" for index in range(200)], len(run))
+    epochs = put_epochs(server, np.concatenate(samples), list(NAMES[:1]) * len(people))
+    epochs["value"]["array"]["dimensions"][0]["attributes"] = [
+        {"name": name, "texts": [str(each) for each in np.resize(values, len(people))]}
+        for name, values in {"participant": people, "condition": conditions, "run": run}.items()
+    ]
+    found, result = call(server, "ComputeNeuralRdms", epochs=[epochs], noise="full")
+    means = found.mean((1, 2))
+    assert abs(means.mean()) < 3 * means.std() / np.sqrt(len(means))
+    assert not result.notes
+
+
 def test_crossnobis_of_noise_is_zero_on_average_and_balance_evens_the_others(server):
     counts = np.array([[24], [6], [6], [24]])
     samples, conditions, _ = trials(3, counts, channels=12, times=1500, signal=0)

@@ -233,6 +233,10 @@ class EpochRdms {
          estimates_noise() ? absl::StrCat("The noise covariance was ", noise_->description,
                                           ", from the trials' residuals pooled over times")
                            : "",
+         estimates_noise() && !std::ranges::all_of(plans_, HasResidualsInCells)
+             ? "Where few conditions had two trials in one fold, each fold's was estimated from the "
+               "other folds"
+             : "",
          std::ranges::any_of(selection_.participants, HasSeveralTypes)
              ? "Each type of channel was first divided by its standard deviation"
              : "",
@@ -243,24 +247,19 @@ class EpochRdms {
 
   void AddNotes(int64_t incomplete_rdms, v1::Result& result) const {
     result.mutable_notes()->Add(selection_.notes.begin(), selection_.notes.end());
-    std::vector<std::string> absent, sparse;
+    std::vector<std::string> absent;
     for (size_t i = 0; i < plans_.size(); ++i) {
       const std::string& id = selection_.participants[i].id;
       for (int condition = 0; condition < conditions(); ++condition) {
         if (plans_[i].in_condition[condition] > 0) continue;
         absent.push_back(absl::StrCat(id, ": ", selection_.conditions[condition]));
       }
-      if (estimates_noise() && !HasResidualsInCells(plans_[i])) sparse.push_back(id);
     }
     const auto list = [&](std::string_view before, std::span<const std::string> names) {
       if (!names.empty()) result.add_notes(absl::StrCat(before, QuotedList(names, 20), "."));
     };
     list("Flat channels were left out: ", flat_);
     list("Conditions without a trial have no distances: ", absent);
-    list(
-        "Few conditions have two trials in one fold, so the noise was estimated about the "
-        "conditions' means, which raises crossnobis a little, for ",
-        sparse);
     if (incomplete_rdms > 0) {
       result.add_notes(absl::StrCat(
           "Pairs are missing (NaN) from ", Counted(incomplete_rdms, "RDM"), ". A pair needs ",

@@ -160,7 +160,7 @@ absl::Status AddFolds(const Patterns& patterns, const TrialFolds& plan, Distance
     RETURN_IF_ERROR(
         AddWhitenedProducts(LessOneCondition(MeansOf(std::move(others), training), training),
                             LessOneCondition(MeansOf(patterns.sums[fold], test), test),
-                            patterns.precision, sums, context));
+                            patterns.precision(fold), sums, context));
   }
   return absl::OkStatus();
 }
@@ -187,7 +187,7 @@ absl::Status PatternDistances(const Patterns& patterns, const TrialFolds& plan,
     if (distance.normalise) Normalise(means, distance.centre);
     means = LessOneCondition(std::move(means), plan.in_condition);
     sums.Choose(plan.in_condition, plan.in_condition);
-    RETURN_IF_ERROR(whitens ? AddWhitenedProducts(means, means, patterns.precision, sums, context)
+    RETURN_IF_ERROR(whitens ? AddWhitenedProducts(means, means, patterns.precision(0), sums, context)
                     : cross_temporal ? sums.AddProducts(means, means, context)
                                      : sums.AddSquares(means, context));
   }

@@ -23,6 +23,8 @@ int64_t NoiseTimes(const TrialFolds& plan, int64_t times) {
   return (times - 1) / NoiseStep(plan, times) + 1;
 }
 
+using Groups = std::vector<std::vector<int>>;
+
 // Of a channel's samples, less the first.
 struct Spread {
   double origin = 0, sum = 0, squares = 0;
@@ -71,8 +73,10 @@ class PatternReader {
     FindScales();
     for (int fold = 0; fold < plan_.folds; ++fold) patterns.sums.push_back(SumsIn(fold));
     cell_sums_ = {};
-    if (noise_times_ > 0) {
-      ASSIGN_OR_RETURN(patterns.precision, EstimateNoise(*noise, context));
+    if (noise_times_ == 0) {
+      patterns.precisions.emplace_back();
+    } else {
+      ASSIGN_OR_RETURN(patterns.precisions, EstimateNoise(*noise, context));
     }
     return patterns;
   }
@@ -110,7 +114,7 @@ class PatternReader {
     return sums;
   }
 
-  absl::StatusOr<NoisePrecision> EstimateNoise(const NoiseModel& noise, Context& context) {
+  absl::StatusOr<std::vector<NoisePrecision>> EstimateNoise(const NoiseModel& noise, Context& context) {
     if (std::ssize(kept_) < channels_ || several_types_) {
       Matrix narrower(samples_.rows(), std::ssize(kept_));
       for (int row = 0; row < narrower.rows(); ++row) {
@@ -121,20 +125,43 @@ class PatternReader {
       samples_ = std::move(narrower);
     }
     const bool in_cells = HasResidualsInCells(plan_);
-    std::vector<std::vector<int>> groups(plan_.in_cell.size() * noise_times_);
+    std::vector<NoisePrecision> precisions;
+    for (int fold = 0; fold < (in_cells ? 1 : plan_.folds); ++fold) {
+      RETURN_IF_ERROR(context.KeepGoing());
+      const Groups groups = in_cells ? GroupsBy(plan_.cells) : GroupsOutside(fold);
+      if (groups.empty()) {
+        return BadInput("Too few trials repeat a condition for the noise to be estimated. Use "
+                        "--noise identity.");
+      }
+      Matrix residuals = Residuals(samples_, groups);
+      const double df = 1.0 * residuals.rows() - std::ssize(groups);
+      ASSIGN_OR_RETURN(precisions.emplace_back(),
+                       NoisePrecision::Estimate(std::move(residuals), df, noise, context));
+    }
+    return precisions;
+  }
+
+  // The samples of one time in two or more trials with one key. Negative keys are left out.
+  Groups GroupsBy(std::span<const int> keys) const {
+    Groups groups(plan_.in_cell.size() * noise_times_);
     for (int row = 0; row < samples_.rows(); ++row) {
-      const int trial = row / noise_times_;
-      const int64_t group = in_cells ? plan_.cells[trial] : plan_.trials[trial].condition;
-      groups[group * noise_times_ + row % noise_times_].push_back(row);
+      const int64_t key = keys[row / noise_times_];
+      if (key >= 0) groups[key * noise_times_ + row % noise_times_].push_back(row);
     }
     std::erase_if(groups, [](const std::vector<int>& rows) { return rows.size() < 2; });
-    if (groups.empty()) {
-      return BadInput("No condition has two trials, so the noise cannot be estimated.");
+    return groups;
+  }
+
+  // By condition. Where the other folds repeat none, the conditions' differences count as noise,
+  // which costs some power and biases nothing.
+  Groups GroupsOutside(int fold) const {
+    std::vector<int> keys;
+    for (const int cell : plan_.cells) {
+      keys.push_back(cell / plan_.conditions() == fold ? -1 : cell % plan_.conditions());
     }
-    Matrix residuals = Residuals(samples_, groups);
-    samples_ = {};
-    const double df = 1.0 * residuals.rows() - std::ssize(groups);
-    return NoisePrecision::Estimate(std::move(residuals), df, noise, context);
+    if (Groups groups = GroupsBy(keys); !groups.empty()) return groups;
+    for (int& key : keys) key = std::min(key, 0);
+    return GroupsBy(keys);
   }
 
   const eeg::Participant& participant_;
@@ -165,7 +192,8 @@ bool HasSeveralTypes(const eeg::Participant& participant) {
 
 double Patterns::Bytes(const TrialFolds& plan, int64_t channels, int64_t times) {
   const double rows = (2.0 * std::ssize(plan.in_cell) + 2) * times +
-                      2.0 * std::ssize(plan.trials) * NoiseTimes(plan, times) + channels;
+                      2.0 * std::ssize(plan.trials) * NoiseTimes(plan, times) +
+                      1.5 * channels * (HasResidualsInCells(plan) ? 1 : plan.folds);
   return sizeof(double) * rows * (channels + 2);
 }
 

@@ -19,13 +19,19 @@ struct Patterns {
                                        const eeg::Participant& participant, const TrialFolds& plan,
                                        const NoiseModel* noise, Context& context);
 
+  // For all times.
+  const NoisePrecision& precision(int fold) const {
+    return precisions[precisions.size() > 1 ? fold : 0];
+  }
+
   std::vector<Matrix> sums;  // For each fold, [time and condition, channel].
   std::vector<bool> flat;    // For each of the participant's channels.
-  NoisePrecision precision;  // One for all times.
+  // One for all folds, or one for each.
+  std::vector<NoisePrecision> precisions;
 };
 
 // Residuals about a cell's mean are independent of all the cells' means, so noise that is estimated
-// from them leaves crossnobis unbiased. With too few, they are taken about the conditions' means.
+// from them leaves crossnobis unbiased. With too few, each fold's comes from the other folds.
 bool HasResidualsInCells(const TrialFolds& plan);
 
 bool HasSeveralTypes(const eeg::Participant& participant);
