@@ -73,6 +73,39 @@ def test_copied_trial_is_reported(server):
     assert f'"p1: trials {first + 1} and {second + 1}"' in note
 
 
+def test_trials_that_were_imported_twice_are_refused(server):
+    """Noise, which the copies alone would lift far above chance."""
+    x, conditions = simulate(np.random.default_rng(0), [15, 15], 20, 2, effect=0)
+    with pytest.raises(JobError, match="30 trials .* are copies of others"):
+        decode(server, put_epochs(server, np.r_[x, x], np.r_[conditions, conditions]))
+
+
+def drifting(server, conditions, runs):
+    """Epochs with no effect, whose channels wander as unfiltered EEG's do."""
+    steps = np.random.default_rng(0).normal(size=(len(conditions), 8, 1))
+    given = put_epochs(server, steps.cumsum(0), conditions, run=runs)
+    times = {"name": "sample", "numbers": list(range(len(conditions)))}
+    given["value"]["array"]["dimensions"][0]["attributes"].append(times)
+    return given
+
+
+@pytest.mark.parametrize(
+    ("runs", "why"),
+    [(np.arange(120) // 20, "differ between runs"), (np.zeros(120, int), "come in series")],
+)
+def test_conditions_in_blocks_get_no_random_split_unasked(server, runs, why):
+    blocked = np.repeat(list("ababab"), 20)
+    epochs = drifting(server, blocked, runs)
+    with pytest.raises(JobError, match=f"recorded in blocks.*{why}"):
+        decode(server, epochs)
+    assert scores(server, epochs, split="hold-out").mean() > 0.75  # All of it is drift.
+    if not runs.any():
+        with pytest.raises(JobError, match="recorded in blocks.*--folds"):
+            server.run("ComputeNeuralRdms", epochs=[epochs])
+    mixed = drifting(server, np.random.default_rng(0).permutation(blocked), runs)
+    assert scores(server, mixed).mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_finding_gives_the_peak_and_claims_no_test(server):
     rng = np.random.default_rng(5)
     people = []

@@ -65,7 +65,9 @@ class RangeRunner {
       const int participant = tasks[first].problem->participant;
       if (!trials_ || trials_->participant() != participant) trials_.emplace(plan_, participant);
       for (; end < tasks.size() && tasks[end].problem->participant == participant; ++end) {
-        RETURN_IF_ERROR(trials_->Load(plan_.contrasts[tasks[end].problem->contrast], context_));
+        const Contrast& contrast = plan_.contrasts[tasks[end].problem->contrast];
+        RETURN_IF_ERROR(trials_->Load(contrast, context_));
+        if (tasks[end].is_first()) RETURN_IF_ERROR(trials_->RefuseCopies(contrast));
       }
       std::atomic<int> taken = 0;
       const auto take_runner = [&] {

@@ -24,6 +24,8 @@ constexpr double kFloatRounding = 0x1p-22, kDoubleRounding = 0x1p-46;
 constexpr double kResidue = 0x1p-50;
 // Sums of squares of larger numbers would overflow a float.
 constexpr float kLargestHeld = 1e15;
+// With one copy in so many trials, a score moves by about a hundredth at most.
+constexpr int64_t kTrialsPerCopy = 50;
 
 double LowerMedian(std::span<double> values) {
   const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
@@ -160,16 +162,31 @@ absl::Status HeldTrials::Hold(TrialPlace trial, std::span<const double> samples)
   return absl::OkStatus();
 }
 
-std::array<int64_t, 2> HeldTrials::FindTwins(const Contrast& contrast) const {
+HeldTrials::Twins HeldTrials::FindTwins(const Contrast& contrast) const {
   absl::flat_hash_map<size_t, int64_t> seen;
+  Twins twins;
   for (const int condition : contrast.Conditions()) {
     for (size_t place = 0; place < trials_[condition].size(); ++place) {
       const int64_t number = trials_[condition][place].index + 1;
       const auto [twin, is_new] = seen.emplace(conditions_[condition].hashes[place], number);
-      if (!is_new) return {twin->second, number};
+      if (!is_new && twins.copies++ == 0) twins.first = {twin->second, number};
     }
   }
-  return {};
+  twins.distinct = std::ssize(seen);
+  return twins;
+}
+
+absl::Status HeldTrials::RefuseCopies(const Contrast& contrast) const {
+  const Twins twins = FindTwins(contrast);
+  const bool is_noiseless = twins.distinct <= std::ssize(contrast.Conditions());
+  if (is_noiseless || twins.copies <= std::max<int64_t>(twins.distinct / kTrialsPerCopy, 1)) {
+    return absl::OkStatus();
+  }
+  return BadInput("In ", Quoted(contrast.label), ", ", twins.copies, " trials of ",
+                  Quoted(person_.id), " are copies of others, as trial ", twins.first[1],
+                  " is of trial ", twins.first[0],
+                  ". A copy would train while its twin tests. Keep one of each: was a file "
+                  "imported twice, or an event given two conditions?");
 }
 
 Frame HeldTrials::FrameOf(const Contrast& contrast) const {

@@ -48,8 +48,13 @@ class HeldTrials {
   absl::Status Load(const Contrast& contrast, Context& context);
 
   Frame FrameOf(const Contrast& contrast) const;
-  // The numbers, from 1, of the first two of its trials that have the same samples. Else zeros.
-  std::array<int64_t, 2> FindTwins(const Contrast& contrast) const;
+  // Trials that have the very samples of earlier ones.
+  struct Twins {
+    std::array<int64_t, 2> first = {};  // Numbered from 1, or zeros.
+    int64_t copies = 0, distinct = 0;
+  };
+  Twins FindTwins(const Contrast& contrast) const;
+  absl::Status RefuseCopies(const Contrast& contrast) const;
   // [channel, kTimeBlock]
   const float* Block(TrialPlace trial, int64_t block) const { return At(trial, block); }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/data/table_builder.h"
+#include "common/eeg/blocks.h"
 #include "common/errors/wording.h"
 
 namespace likeness::decoding {
@@ -34,6 +35,25 @@ absl::Status Exclude(const v1::DecodeRequest& request, eeg::Selection& selection
   if (selection.participants.empty()) return BadInput("--exclude leaves no participant.");
   selection.notes.push_back(absl::StrCat("Left out as asked: ", QuotedList(excluded, 20), "."));
   return absl::OkStatus();
+}
+
+bool StatesSplit(const v1::DecodeRequest& request, const DecodeOptions& options) {
+  return options.by_run() || request.split() != v1::TRIAL_SPLIT_UNSPECIFIED;
+}
+
+absl::Status RefuseBlocks(const eeg::Participant& participant, const TrialsByCondition& trials,
+                          const Contrast& contrast) {
+  std::vector<eeg::Trial> both = trials[contrast.test[0]];
+  both.insert(both.end(), trials[contrast.test[1]].begin(), trials[contrast.test[1]].end());
+  const std::string why = eeg::WhyBlocked(participant, both);
+  if (why.empty()) return absl::OkStatus();
+  return AtField(
+      "split",
+      BadInput("The conditions of ", Quoted(contrast.label), " were recorded in blocks in ",
+               Quoted(participant.id), ": ", why,
+               ". With random splits, slow drift alone would tell them apart. Leave out whole runs "
+               "that hold both, with --split leave-one-run-out or --run-column. To split at random "
+               "all the same, give --split hold-out or k-fold."));
 }
 
 void CutIntoTasks(const Plan& plan, int64_t first_task, Problem& problem) {
@@ -119,6 +139,9 @@ absl::StatusOr<Plan> MakePlan(const v1::DecodeRequest& request, const Context& c
       ASSIGN_OR_RETURN(Splitter splitter,
                        Splitter::Make(participant, trials, plan.contrasts[contrast],
                                       selection.conditions, plan.options));
+      if (!StatesSplit(request, plan.options) && !plan.options.shuffle_labels) {
+        RETURN_IF_ERROR(RefuseBlocks(participant, trials, plan.contrasts[contrast]));
+      }
       split_bytes += splitter.Bytes();
       RETURN_IF_ERROR(context.RequireMemory(split_bytes, "Splitting so many contrasts' trials"));
       const int64_t first_task = plan.problems.empty() ? 0 : plan.task_count();

@@ -44,7 +44,7 @@ void TaskRunner::Run(const Task& task, const HeldTrials& trials, TaskOutput<doub
   trials_ = &trials;
   const Contrast& contrast = plan_.contrasts[task.problem->contrast];
   frame_ = trials.FrameOf(contrast);
-  if (task.is_first()) std::ranges::copy(trials.FindTwins(contrast), output.twins);
+  if (task.is_first()) std::ranges::copy(trials.FindTwins(contrast).first, output.twins);
   const BufferSizes sizes(task);
   hyperplanes_.resize(sizes.hyperplanes);
   samples_.resize(sizes.samples);

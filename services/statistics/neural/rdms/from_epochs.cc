@@ -3,6 +3,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/compute/sharding.h"
+#include "common/eeg/blocks.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/numerics/workspaces.h"
@@ -47,6 +48,16 @@ bool HasPairAcrossFolds(const TrialFolds& plan) {
     if (divided > 1) return true;
   }
   return false;
+}
+
+absl::Status RefuseBlocks(const eeg::Participant& participant) {
+  const std::string why = eeg::WhyBlocked(participant, participant.trials);
+  if (why.empty()) return absl::OkStatus();
+  return AtField("run_column",
+                 BadInput("The conditions of ", Quoted(participant.id), " were recorded in blocks: ",
+                          why, ". With random folds, slow drift alone would set them apart. Name ",
+                          "parts that each hold all conditions with --run-column. To deal the ",
+                          "trials at random all the same, give --folds."));
 }
 
 class EpochRdms {
@@ -111,6 +122,9 @@ class EpochRdms {
       cells += 1.0 * conditions() * std::max<int64_t>(choice.folds, std::ssize(participant.runs));
       RETURN_IF_ERROR(context.RequireMemory(cells * sizeof(int), "Counting the folds' trials"));
       plans_.push_back(TrialFolds::Of(participant, conditions(), choice));
+      if (distance_.crossvalidated && !request_.has_folds() && !plans_.back().are_runs) {
+        RETURN_IF_ERROR(RefuseBlocks(participant));
+      }
       const int64_t channels = std::ssize(participant.channels), times = selection_.time.size();
       most_channels_ = std::max(most_channels_, channels);
       workspace_bytes_ = std::max(
