@@ -137,12 +137,17 @@ def test_an_outlying_first_stimulus_costs_no_precision(server, many):
     np.testing.assert_allclose(found, pdist(scores(rows, 0.95), "correlation"), atol=2e-6)
 
 
-def test_a_sign_that_float32_cannot_decide_is_decided_in_float64(server):
-    """Each unit has a mirror image that is 3 parts in 10 million louder or quieter."""
+@pytest.mark.parametrize("units", [400, 66_000])
+def test_a_sign_that_float32_cannot_decide_is_decided_in_float64(server, units):
+    """Each unit has a mirror image that is 3 parts in 10 million louder or quieter.
+
+    Silent units make the features wide, and change no score.
+    """
     rng = np.random.default_rng(11)
     half = rng.normal(size=(256, 200))
     rows = np.hstack([half, -half * (1 + rng.choice([-3e-7, 3e-7], 200))]).astype(np.float32)
-    found, result = rdm(server, rows, components=30, distance="correlation")
+    wide = np.pad(rows, ((0, 0), (0, units - 400)))
+    found, result = rdm(server, wide, components=30, distance="correlation")
     np.testing.assert_allclose(found, pdist(scores(rows, 30), "correlation"), atol=1e-9)
     assert not result.notes
 

@@ -22,8 +22,6 @@ namespace {
 constexpr double kMostGroupBytes = 384 << 20;
 // Float32 products are too coarse for a component with less than this share of a row's mean square.
 constexpr double kLeastShareForFloat = 0.002;
-// So many products take a fraction of a second in float64, which a sign in doubt is worth.
-constexpr double kMostProductsForASign = 0x1p32;
 // Variances or loadings that agree this closely are equal for all that products in T can tell.
 template <typename T>
 constexpr double kTie = std::is_same_v<T, float> ? 1e-6 : 1e-11;
@@ -244,8 +242,7 @@ class PcaRun {
     if (options_.signs) RETURN_IF_ERROR(FindSigns(products, group, found));
     return ForEach(group, bytes, [&](int i) {
       const int m = group[i];
-      if (std::is_same_v<T, float> && std::ranges::count(found[i].arbitrary, true) > 0 &&
-          PartRows(m) * PartRows(m) * features_.units <= kMostProductsForASign) {
+      if (std::is_same_v<T, float> && std::ranges::count(found[i].arbitrary, true) > 0) {
         too_coarse_[m] = true;
       }
       if (too_coarse_[m]) return absl::OkStatus();
