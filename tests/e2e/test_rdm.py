@@ -153,12 +153,17 @@ def test_requests_that_are_not_features_are_refused(server):
         compute(server, np.ones((1, 3)))
 
 
-def test_codes_of_categories_give_zero_or_one(server):
-    stimuli = {"ids": list("abcd"), "attributes": [{"name": "code", "numbers": [1, 3, 1, np.nan]}]}
-    given = {"stimuli": {"value": {"stimulus_set": stimuli}}, "attribute": "code"}
-    assert "--categorical" in server.run("ComputeRdm", **given).notes[-1]
-    output = server.run("ComputeRdm", **given, categorical=True).outputs[0]
-    np.testing.assert_array_equal(server.read_array(output), [1, 0, np.nan, 1, np.nan, np.nan])
+@pytest.mark.parametrize(
+    ("name", "told", "far"),
+    [("age", False, 2), ("age", True, 1), ("category_id", False, 1), ("class_size", False, 2)],
+)
+def test_codes_of_categories_give_zero_or_one(server, name, told, far):
+    stimuli = {"ids": list("abcd"), "attributes": [{"name": name, "numbers": [1, 3, 1, np.nan]}]}
+    given = {"stimuli": {"value": {"stimulus_set": stimuli}}, "attribute": name}
+    result = server.run("ComputeRdm", **given, categorical=told)
+    assert ("--categorical" in result.notes[-1]) == (far == 2)
+    found = server.read_array(result.outputs[0])
+    np.testing.assert_array_equal(found, [far, 0, np.nan, far, np.nan, np.nan])
 
 
 def test_stated_order_is_noted_and_so_is_its_difference_from_a_plain_sort(server):

@@ -3,6 +3,7 @@
 
 #include "common/api/commands.h"
 #include "common/data/array.h"
+#include "common/data/names.h"
 #include "common/data/stimulus_join.h"
 #include "common/data/table.h"
 #include "common/data/table_builder.h"
@@ -17,6 +18,14 @@
 
 namespace likeness::statistics {
 namespace {
+
+// Category 3 is no farther from category 1 than category 2 is.
+bool HoldsCodes(const v1::Column& column) {
+  const auto is_code = [](double number) { return !(std::abs(number - std::round(number)) > 0); };
+  return HasWord(column.name(), "category class condition identity id label code type") &&
+         !HasWord(column.name(), "size count number n level rank rating score") &&
+         std::ranges::all_of(column.numbers(), is_code);
+}
 
 // `how` follows "The dissimilarity of each pair of stimuli was".
 v1::Result RdmResult(v1::Array rdms, int stimuli, const Notes& notes, std::string_view how) {
@@ -60,8 +69,13 @@ absl::StatusOr<v1::Result> FromAttribute(const v1::ComputeRdmRequest& request, C
     join.notes.push_back(absl::StrCat("The attribute ", name, " has no value for ",
                                       QuotedList(without_value), ", whose pairs are missing."));
   }
-  const bool categorical = request.categorical() || !column->texts().empty();
-  if (!categorical) {
+  const bool is_told = request.categorical() || !column->texts().empty();
+  const bool categorical = is_told || HoldsCodes(*column);
+  if (categorical && !is_told) {
+    join.notes.push_back(absl::StrCat("By its name, the attribute ", name,
+                                      " holds codes of categories. If its numbers are amounts, "
+                                      "rename it."));
+  } else if (!categorical) {
     join.notes.push_back(
         absl::StrCat("The attribute ", name,
                      " holds numbers, so the RDM has their absolute differences. If they are codes "
