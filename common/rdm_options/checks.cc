@@ -1,8 +1,12 @@
 #include "common/rdm_options/checks.h"
 
+#include <set>
+
 #include "absl/strings/match.h"
 #include "common/data/array.h"
+#include "common/data/columns.h"
 #include "common/errors/option.h"
+#include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 
 namespace likeness {
@@ -39,6 +43,34 @@ absl::StatusOr<const v1::Column*> AttributeNamed(const Columns& attributes, std:
   return AtField(field, BadInput(Quoted(owner), " has no attribute ", Quoted(typed), ". It has ",
                                  names.empty() ? "none" : QuotedList(names, 30), ".",
                                  DidYouMean(typed, names)));
+}
+
+absl::StatusOr<std::string> IdentityColumn(const Columns& attributes, std::string_view typed,
+                                           std::string_view owner, std::string_view field) {
+  constexpr size_t kFewestPeople = 3;  // Fewer are more likely groups, such as the sexes.
+  if (typed == "none") return "";
+  if (!typed.empty()) {
+    ASSIGN_OR_RETURN(const v1::Column* column, AttributeNamed(attributes, typed, owner, field));
+    return column->name();
+  }
+  for (const char* name : {"identity", "subfolder"}) {
+    const v1::Column* column = AttributeNamed(attributes, name, owner, field).value_or(nullptr);
+    if (column == nullptr) continue;
+    const std::vector<std::string> values = TextsOf(*column);
+    const size_t people = std::set(values.begin(), values.end()).size();
+    if (people >= kFewestPeople) return column->name();
+    return AtField(field,
+                   BadInput("The attribute ", Quoted(column->name()), " has ",
+                            Counted(people, "value"),
+                            ", which is too few for it to name each face's identity. Set ",
+                            Option(field), " to the attribute that does, or to none."));
+  }
+  return "";
+}
+
+std::string TakenForPeople(std::string_view column, std::string_view field) {
+  return absl::StrCat("Each value of ", Quoted(column), " was taken for one person. If it is not, ",
+                      "set ", Option(field), " to another attribute, or to none.");
 }
 
 absl::Status CheckForClasses(const Columns& attributes, std::string_view group_by,

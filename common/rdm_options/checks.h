@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "common/data/table.h"
@@ -20,6 +21,13 @@ absl::Status CheckPca(std::optional<double> share, int count, int64_t rows);
 // called `owner`. The error is tied to `field`.
 absl::StatusOr<const v1::Column*> AttributeNamed(const Columns& attributes, std::string_view typed,
                                                  std::string_view owner, std::string_view field);
+
+// The attribute that names each face's person: the one typed in `field`, or else "identity" or
+// "subfolder". Empty if there is neither, or "none" was typed.
+absl::StatusOr<std::string> IdentityColumn(const Columns& attributes, std::string_view typed,
+                                           std::string_view owner, std::string_view field);
+// The note for one that was not typed.
+std::string TakenForPeople(std::string_view column, std::string_view field);
 
 // Refuses stimuli that have no attribute at all to give their classes.
 absl::Status CheckForClasses(const Columns& attributes, std::string_view group_by,

@@ -114,6 +114,17 @@ def test_overlap_with_training_and_strange_features_are_noted(server, fitted):
     assert "2 stimuli lie far" in " ".join(run_map(server, fitted, FEATURES[:2] * 1000).notes)
 
 
+def test_subfolders_are_held_out_whole_unless_they_are_said_to_be_no_people(server):
+    features = put(server, FEATURES, NETWORK, subfolder=PEOPLE)
+    for typed, overlap in [("", False), ("none", True)]:
+        record = record_of(server, fit(server, features, LATENTS, identity_column=typed, steps=0))
+        trained, held = (
+            {PEOPLE[int(each[4:])] for each in record[part]}
+            for part in ("training_ids", "held_out_ids")
+        )
+        assert bool(trained & held) == overlap
+
+
 def test_features_of_another_kind_are_refused(server, fitted):
     def refusal(origin, values=FEATURES[:2], **fields):
         return refused(run_map, server, fitted, put(server, values, origin), **fields)

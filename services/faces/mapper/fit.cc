@@ -7,7 +7,9 @@
 #include "common/errors/option.h"
 #include "common/jobs/rehearsal.h"
 #include "common/ops/ops.h"
+#include "common/rdm_options/checks.h"
 #include "services/faces/mapper/fit_report.h"
+#include "services/faces/mapper/inputs.h"
 #include "services/faces/mapper/jobs.h"
 
 namespace likeness::faces {
@@ -91,9 +93,7 @@ absl::Status Train(const WhitenedPairs& pairs, int64_t until_step, Checkpoint& c
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Context& context) {
+absl::StatusOr<v1::Result> Fit(const v1::FitMapperRequest& request, Context& context) {
   KeepWorkOnThisThread();
   ASSIGN_OR_RETURN(const Pairs pairs, ReadPairs(request, context));
   if (Rehearsal* rehearsal = Rehearsal::Of(context)) {
@@ -124,6 +124,22 @@ absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Contex
   ASSIGN_OR_RETURN(*resumable.mutable_data()->mutable_model(),
                    StoreCheckpoint(checkpoint, main.data().model(), context));
   ReportFit({pairs, whitened, checkpoint, assessment}, result);
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Context& context) {
+  Columns attributes = StimuliIn(request.features()).attributes();
+  attributes.MergeFrom(StimuliIn(request.latents()).attributes());
+  v1::FitMapperRequest settled = request;
+  ASSIGN_OR_RETURN(*settled.mutable_identity_column(),
+                   IdentityColumn(attributes, request.identity_column(),
+                                  request.features().label(), "identity_column"));
+  ASSIGN_OR_RETURN(v1::Result result, Fit(settled, context));
+  if (request.identity_column().empty() && !settled.identity_column().empty()) {
+    result.add_notes(TakenForPeople(settled.identity_column(), "identity_column"));
+  }
   return result;
 }
 

@@ -234,7 +234,16 @@ class Check {
 }  // namespace
 
 absl::StatusOr<v1::Result> CheckMapper(const Request& request, Context& context) {
-  return Check(request, context).Run();
+  if (!request.has_stimuli()) return Check(request, context).Run();
+  Request settled = request;
+  ASSIGN_OR_RETURN(*settled.mutable_group_by(),
+                   IdentityColumn(request.stimuli().value().stimulus_set().attributes(),
+                                  request.group_by(), request.stimuli().label(), "group_by"));
+  ASSIGN_OR_RETURN(v1::Result result, Check(settled, context).Run());
+  if (request.group_by().empty() && !settled.group_by().empty()) {
+    result.add_notes(TakenForPeople(settled.group_by(), "group_by"));
+  }
+  return result;
 }
 
 }  // namespace likeness::studies

@@ -1,6 +1,5 @@
 #include <numeric>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -8,7 +7,6 @@
 #include "common/data/checkpoint_name.h"
 #include "common/data/columns.h"
 #include "common/errors/option.h"
-#include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/jobs/rehearsal.h"
 #include "common/rdm_options/checks.h"
@@ -23,37 +21,15 @@ namespace {
 
 using Request = v1::TrainMapperRequest;
 
-// Two are held out.
-constexpr size_t kFewestIdentities = 3;
-
 // Empty if single faces are held out.
-absl::StatusOr<std::string> IdentityColumn(const Request& request) {
-  if (request.identity_column() == "none") return "";
+absl::StatusOr<std::string> IdentitiesOf(const Request& request) {
   Columns attributes = request.stimuli().value().stimulus_set().attributes();
   for (const v1::Input* input : {&request.features(), &request.latents()}) {
     const auto& dimensions = input->value().array().dimensions();
     if (!dimensions.empty()) attributes.MergeFrom(dimensions[0].attributes());
   }
-  const auto find = [&](std::string_view name) {
-    return AttributeNamed(attributes, name, "the training faces", "identity_column");
-  };
-  if (!request.identity_column().empty()) {
-    ASSIGN_OR_RETURN(const v1::Column* column, find(request.identity_column()));
-    return column->name();
-  }
-  for (const char* name : {"identity", "subfolder"}) {
-    const absl::StatusOr<const v1::Column*> column = find(name);
-    if (!column.ok()) continue;
-    const std::vector<std::string> values = TextsOf(**column);
-    const size_t people = std::set(values.begin(), values.end()).size();
-    if (people >= kFewestIdentities) return (*column)->name();
-    return AtField(
-        "identity_column",
-        BadInput("The attribute ", Quoted((*column)->name()), " has ", Counted(people, "value"),
-                 ", which is too few for it to name each ", "face's identity. Set ",
-                 Option("identity_column"), " to the attribute that does, or to none."));
-  }
-  return "";
+  return IdentityColumn(attributes, request.identity_column(), "the training faces",
+                        "identity_column");
 }
 
 // Gives each latent the id and the attributes of another face.
@@ -98,7 +74,8 @@ absl::StatusOr<v1::Result> TrainMapper(const Request& request, Context& context)
   }
   v1::FitMapperRequest fit;
   RETURN_IF_ERROR(CopyOptions(request, fit));
-  ASSIGN_OR_RETURN(*fit.mutable_identity_column(), IdentityColumn(request));
+  ASSIGN_OR_RETURN(const std::string identities, IdentitiesOf(request));
+  fit.set_identity_column(identities.empty() ? "none" : identities);
   const auto every =
       request.has_checkpoint_every() ? std::optional(request.checkpoint_every()) : std::nullopt;
   RETURN_IF_ERROR(CheckStages(fit, every));
@@ -109,10 +86,8 @@ absl::StatusOr<v1::Result> TrainMapper(const Request& request, Context& context)
 
   v1::Result result;
   FaceSteps steps(context, result);
-  if (request.identity_column().empty() && !fit.identity_column().empty()) {
-    steps.Note(absl::StrCat("Each value of ", Quoted(fit.identity_column()),
-                            " was taken for one person. If it is not, set ",
-                            Option("identity_column"), " to another attribute, or to none."));
+  if (request.identity_column().empty() && !identities.empty()) {
+    steps.Note(TakenForPeople(identities, "identity_column"));
   }
   RETURN_IF_ERROR(MakePairs(request, std::move(embed), steps, fit));
   if (request.shuffled()) {
