@@ -96,7 +96,7 @@ def test_tie_is_no_hit_and_three_faces_have_no_agreement(studio):
 def test_each_identity_must_retrieve_the_mean_of_its_photos(studio):
     people = ["p2", "p10", "Zoë", "a b", "7"]
     studio.people("people", people)
-    flags = ["--group-by", "subfolder", "--measure", "spearman", "--out", "people.csv"]
+    flags = ["--measure", "spearman", "--out", "people.csv"]  # Subfolders are people unasked.
     assert "own identity" in " ".join(
         studio.cli("faces", "check", "people", "--mapper", "m", *flags).stdout.split()
     )

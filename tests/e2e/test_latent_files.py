@@ -93,14 +93,14 @@ def test_a_folder_with_a_file_for_each_face(server, tmp_path):
 @pytest.mark.parametrize(
     ("names", "differs"), [(NAMES, True), (["a.png", "b.png", "c.png"], False)]
 )
-def test_images_that_e4e_would_sort_otherwise_get_a_note(server, tmp_path, names, differs):
+def test_images_that_e4e_would_sort_otherwise_are_refused(server, tmp_path, names, differs):
     (tmp_path / "photos").mkdir()
     for shade, name in enumerate(names):
         Image.new("L", (4, 4), 50 * shade).save(tmp_path / "photos" / name)
     torch.save(W_PLUS, tmp_path / "latents.pt")
     flags = "--stimuli", tmp_path / "photos", "--name", "in-order"
-    told = server.cli("import", "latents", tmp_path / "latents.pt", *flags).stderr
-    assert ("sort those images otherwise" in told) == differs
+    done = server.cli("import", "latents", tmp_path / "latents.pt", *flags, status=2 * differs)
+    assert ("otherwise than Likeness" in done.stderr) == differs
 
 
 def test_latents_and_their_ids_stay_within_the_memory_budget(tmp_path):

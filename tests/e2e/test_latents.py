@@ -71,8 +71,9 @@ def test_truncated_rows_alone_are_said_to_do_nothing(synthesise):
     assert "Nothing was truncated" in synthesise(W_PLUS, "--truncated-rows", 3)
 
 
-def test_standard_normal_numbers_are_said_to_look_like_z(synthesise):
-    assert "look like Z" in synthesise(np.random.default_rng(0).normal(size=(20, TINY["units"])))
+def test_standard_normal_numbers_are_not_taken_for_w(synthesise):
+    z = np.random.default_rng(0).normal(size=(20, TINY["units"]))
+    assert "look like Z" in synthesise(z, status=2)
     assert "look like Z" not in synthesise(random_w_plus(REFERENCE, 20)[:, 0].numpy())
 
 
@@ -98,6 +99,17 @@ def test_import_labels_latents_by_stimuli_and_export_gives_them_back(server, tmp
     stimuli, rows, _ = server.import_path("latents", tmp_path / "back").data.array.dimensions
     assert (stimuli.labels, stimuli.attributes[0].numbers) == (["a", "b", "c"], [20, 30, 40])
     assert rows.name == "row"
+
+
+@pytest.mark.parametrize("name", ["w.csv", "w.xlsx", "w.h5"])
+def test_sheets_and_hdf5_keep_the_generator_too(server, synthesise, checkpoint, tmp_path, name):
+    for out in (name, "w.npy"):
+        flags = "--generator", checkpoint, "--samples", 3, "--out", tmp_path / out
+        server.cli("faces", "sample", *flags)
+    assert "Note" not in synthesise(tmp_path / name)
+    assert_drawn(tmp_path, np.load(tmp_path / "w.npy"))
+    other = save_generator(tmp_path / "other.pt", random_generator(**TINY, seed=1))
+    assert "Give that generator" in synthesise(tmp_path / name, generator=other, status=2)
 
 
 @pytest.mark.parametrize("name", ["sampled.npy", "sampled.mat"])

@@ -151,7 +151,7 @@ absl::Status Latents::SettleSpace() {
   faces_ = is_one ? MakeDimension(kStimulusDimension, 1) : axes[0];
   faces_.set_name(kStimulusDimension);
   if (is_told || has_rows) return absl::OkStatus();
-  if (!is_plus) return NoteAssumedW();
+  if (!is_plus) return AssumeW();
   notes_.push_back(absl::StrCat("The ", ShapeOf(array_), " latents were taken for one face's W+. ",
                                 "If each row is a face, give ", Option("space"), " as w or z."));
   return absl::OkStatus();
@@ -170,13 +170,14 @@ absl::Status Latents::CheckIds() {
   return absl::OkStatus();
 }
 
-absl::Status Latents::NoteAssumedW() {
+absl::Status Latents::AssumeW() {
   ASSIGN_OR_RETURN(const at::Tensor some, ReadStored({0, std::min(faces_.size(), kFacesToJudge)}));
-  notes_.push_back(absl::StrCat(
-      "The latents do not say whether they are Z or W, and were taken for W. ",
-      LookStandardNormal(some) ? "But they look like Z, which is standard normal: if they are"
-                               : "If they are Z",
-      ", give ", Option("space"), " as z."));
+  if (LookStandardNormal(some)) {
+    return BadInput("They do not say whether they are Z or W, and they look like Z, which is ",
+                    "standard normal. Give ", Option("space"), " as z or w.");
+  }
+  notes_.push_back(absl::StrCat("The latents do not say whether they are Z or W, and were taken ",
+                                "for W. If they are Z, give ", Option("space"), " as z."));
   return absl::OkStatus();
 }
 

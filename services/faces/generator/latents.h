@@ -49,7 +49,7 @@ class Latents {
   absl::Status CheckShape();
   absl::Status SettleSpace();
   absl::Status CheckIds();
-  absl::Status NoteAssumedW();
+  absl::Status AssumeW();
   absl::StatusOr<at::Tensor> ReadStored(ItemRange faces) const;
 
   const v1::SynthesiseFacesRequest& request_;

@@ -1,7 +1,7 @@
 
 likeness_library(likeness_formats
-  SOURCES export.cc features.cc files.cc grid.cc import.cc labels.cc latents.cc model.cc
-          rdm_layout.cc rdms.cc stimuli.cc table.cc
+  SOURCES export.cc features.cc files.cc generator_mark.cc grid.cc import.cc labels.cc latents.cc
+          model.cc rdm_layout.cc rdms.cc stimuli.cc table.cc
           arrays/child_parser.cc arrays/npy.cc arrays/rsatoolbox.cc arrays/rsatoolbox_export.cc
           arrays/array_table.cc arrays/splicer.cc arrays/tensor.cc arrays/variables.cc
           arrays/matlab_export.cc arrays/matlab_import.cc arrays/matlab_layout.cc

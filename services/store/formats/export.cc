@@ -14,6 +14,7 @@
 #include "services/store/formats/arrays/matlab_export.h"
 #include "services/store/formats/arrays/npy.h"
 #include "services/store/formats/arrays/rsatoolbox.h"
+#include "services/store/formats/generator_mark.h"
 #include "services/store/formats/text/sheet_export.h"
 
 namespace likeness::store {
@@ -86,8 +87,11 @@ absl::Status WriteAs(const v1::Data& data, std::string_view format, ExportSink s
 absl::Status Export(const v1::ExportRequest& request, ExportSink sink, Context& context) {
   const std::string format = absl::AsciiStrToLower(absl::StripPrefix(request.format(), "."));
   const v1::Input& data = request.data();
-  if (request.part().empty())
-    return Within(data.label(), WriteAs(data.value(), format, sink, context));
+  if (request.part().empty()) {
+    const std::optional<v1::Data> marked =
+        IsOneOf(format, "csv tsv xlsx h5 hdf5") ? WithGeneratorMarked(data.value()) : std::nullopt;
+    return Within(data.label(), WriteAs(marked ? *marked : data.value(), format, sink, context));
+  }
   absl::StatusOr<v1::Table> table = eeg::PartOf(data.value().array(), request.part());
   RETURN_IF_ERROR(AtField("part", Within(data.label(), table.status())));
   v1::Data part;

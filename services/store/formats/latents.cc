@@ -9,9 +9,11 @@
 #include "common/errors/wording.h"
 #include "services/store/formats/arrays/matlab_import.h"
 #include "services/store/formats/arrays/npy.h"
+#include "services/store/formats/arrays/rsatoolbox.h"
 #include "services/store/formats/arrays/stack.h"
 #include "services/store/formats/arrays/torch_file.h"
 #include "services/store/formats/arrays/variables.h"
+#include "services/store/formats/generator_mark.h"
 #include "services/store/formats/labels.h"
 #include "services/store/formats/text/tables.h"
 
@@ -134,6 +136,9 @@ absl::StatusOr<LabelledTensor> ReadLatents(const DataFile& file, Importing& impo
   }
   ASSIGN_OR_RETURN(variables, ReadVariables(*file.file, format, importing.context));
   ASSIGN_OR_RETURN(std::optional<LabelledTensor> exported, ReadExportedArray(variables, importing));
+  if (!exported) {
+    ASSIGN_OR_RETURN(exported, ReadRsatoolboxDataset(variables, importing));
+  }
   if (exported) return *std::move(exported);
   return FromVariables(variables, importing);
 }
@@ -210,18 +215,23 @@ absl::StatusOr<v1::Array> WriteLatents(LabelledTensor latents, Context& context)
 }
 
 // The scripts of e4e and pSp take a folder's images in the order of Python's sorted().
-void NoteOrderOfImages(Importing& importing) {
+absl::Status CheckOrderOfImages(Importing& importing) {
   const v1::StimulusSet* set = importing.stimuli();
-  if (set == nullptr || std::ranges::is_sorted(set->images(), {}, &v1::File::path)) return;
-  importing.Note(
-      "The latents were taken in the order of ", Quoted(importing.request.stimuli().label()),
-      ". The scripts of e4e and pSp sort those images otherwise (10 before 2, Z before a). If one "
-      "of them wrote the latents, give a list of the ids in its order.");
+  if (set == nullptr || std::ranges::is_sorted(set->images(), {}, &v1::File::path)) {
+    return absl::OkStatus();
+  }
+  return AtField(
+      "stimuli",
+      BadInput("The latents have no ids, and the scripts of e4e and pSp sort the images of ",
+               Quoted(importing.request.stimuli().label()),
+               " otherwise than Likeness does (10 before 2, Z before a). In place of the folder, "
+               "give a list of the ids in the latents' order."));
 }
 
 absl::StatusOr<v1::Data> Store(LabelledTensor latents, Importing& importing) {
   RETURN_IF_ERROR(CheckAreLatents(latents.dimensions));
-  if (latents.dimensions[0].labels().empty()) NoteOrderOfImages(importing);
+  if (latents.dimensions[0].labels().empty()) RETURN_IF_ERROR(CheckOrderOfImages(importing));
+  RecallGenerator(latents.dimensions.back());
   RETURN_IF_ERROR(LabelStimuli(latents.dimensions[0], importing));
   v1::Data data;
   ASSIGN_OR_RETURN(*data.mutable_array(), WriteLatents(std::move(latents), importing.context));
