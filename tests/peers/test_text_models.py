@@ -88,8 +88,9 @@ def encode(model, texts):
 @pytest.mark.parametrize("source", [MINILM, "intfloat/e5-small-v2", MPNET, GPT2, NEO])
 def test_real_weights_at_every_layer(server, source):
     model = SentenceTransformer(source)
-    expected = {"embedding": encode(model, TEXTS)}
-    expected |= transformers_layers(model[0].model, model.tokenizer, TEXTS, model.max_seq_length)
+    read = [("query: " if "/e5-" in source else "") + text for text in TEXTS]
+    expected = {"embedding": encode(model, read)}
+    expected |= transformers_layers(model[0].model, model.tokenizer, read, model.max_seq_length)
     assert_layers(server, TEXTS, source, expected)
 
 

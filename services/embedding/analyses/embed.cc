@@ -43,7 +43,7 @@ v1::Origin OriginFor(const v1::EmbedRequest& request, const Network::Outline& ou
   };
   if (outline.reading.tokenize != nullptr) {
     origin.add_options("input=texts");
-    add("prefix", request.prefix());
+    add("prefix", PrefixOf(request));
     return origin;
   }
   add("background", request.background());

@@ -56,6 +56,12 @@ std::vector<std::string> NotesOn(const StimulusTexts& texts) {
 
 }  // namespace
 
+// e5's files do not state it. Its makers prescribe this one for comparing like with like.
+std::string PrefixOf(const v1::EmbedRequest& request) {
+  const bool is_e5 = request.model().value().model().source().starts_with("intfloat/e5-");
+  return request.prefix().empty() && is_e5 ? "query: " : request.prefix();
+}
+
 absl::StatusOr<Setup> SetUpTexts(const v1::EmbedRequest& request, ModelCache& models,
                                  Context& context) {
   if (request.prefix().size() > kLongestPrefix) {
@@ -67,7 +73,8 @@ absl::StatusOr<Setup> SetUpTexts(const v1::EmbedRequest& request, ModelCache& mo
   absl::StatusOr<ChosenTexts> chosen = ChooseTexts(set, request.text_column());
   RETURN_IF_ERROR(AtField("text_column", chosen.status()));
   auto texts = std::make_unique<StimulusTexts>(set, std::move(chosen->texts));
-  RETURN_IF_ERROR(AtField("stimuli", texts->Tokenize(reading, request.prefix(), context)));
+  const std::string prefix = PrefixOf(request);
+  RETURN_IF_ERROR(AtField("stimuli", texts->Tokenize(reading, prefix, context)));
 
   const std::string cut = ListCounts(*texts, [](const Tokens& tokens) {
     return tokens.uncut_count > std::ssize(tokens.ids) ? tokens.uncut_count : 0;
@@ -80,9 +87,7 @@ absl::StatusOr<Setup> SetUpTexts(const v1::EmbedRequest& request, ModelCache& mo
   }
   std::vector<std::string> notes = NotesOn(*texts);
   std::string methods = absl::StrCat(" Texts were ", reading.description, ".");
-  if (!request.prefix().empty()) {
-    absl::StrAppend(&methods, " Each began with the prefix \"", request.prefix(), "\".");
-  }
+  if (!prefix.empty()) absl::StrAppend(&methods, " Each began with the prefix \"", prefix, "\".");
   if (!cut.empty()) {
     absl::StrAppend(&methods, " Longer texts were cut to ", reading.context_length, " tokens.");
     notes.insert(notes.begin(), absl::StrCat("These texts lost their ends, as the model takes ",
