@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "common/data/table_builder.h"
@@ -14,11 +15,16 @@ void AddLayers(const Outlines& outlines, v1::Result& result) {
   struct Row : Layer {
     Modality modality;
     bool is_default;
+    double side;
   };
   std::vector<Row> rows;
   for (const auto& [modality, outline] : outlines) {
+    const Preprocessing& steps = outline.preprocessing;
+    const double side =
+        std::max({steps.shorter_side, steps.stretched.width, steps.stretched.height});
     for (const Layer& layer : outline.layers) {
-      rows.push_back({layer, modality, layer.name == outline.default_layer});
+      rows.push_back({layer, modality, layer.name == outline.default_layer,
+                      modality == Modality::kImages ? side : NAN});
     }
   }
   TableBuilder<Row> table(result, "", "Layers", rows);
@@ -31,16 +37,10 @@ void AddLayers(const Outlines& outlines, v1::Result& result) {
     return row.is_default ? "by default" : row.in_all ? "with all" : "if named";
   });
   table.Texts("description", "What it is.", &Row::description);
-  table.listing();
-}
-
-void AddImageSize(const Preprocessing& steps, v1::Result& result) {
-  TableBuilder<Preprocessing> table(result, "images", "The size of images", {&steps, 1});
-  table.Numbers("resized",
+  table.Numbers("image_size",
                 "The side in pixels to which a square image is resized, before any crop.",
-                [](const Preprocessing& row) {
-                  return std::max({row.shorter_side, row.stretched.width, row.stretched.height});
-                });
+                &Row::side);
+  table.listing();
 }
 
 }  // namespace
@@ -56,9 +56,6 @@ absl::StatusOr<v1::Result> ListLayers(const v1::ListLayersRequest& request, Cont
   RETURN_IF_ERROR(AboutModel(request.model(), outlines.status()));
   v1::Result result;
   AddLayers(*outlines, result);
-  if (outlines->contains(Modality::kImages)) {
-    AddImageSize(outlines->at(Modality::kImages).preprocessing, result);
-  }
   result.set_methods(absl::StrCat("The layers are those of ", model.source(), "."));
   if (IsPixelModel(model)) {
     result.add_notes("The pixel model has three units for each pixel; these are for 224 × 224.");

@@ -1,6 +1,7 @@
 #include "services/studies/built_in/face_steps.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -120,12 +121,14 @@ absl::StatusOr<int> FaceSteps::SideFor(const v1::EmbedRequest& embed) {
   v1::ListLayersRequest list;
   *list.mutable_model() = embed.model();
   ASSIGN_OR_RETURN(const v1::Result layers, RunStep(list, "layers", context_));
-  const v1::Output* images = FindOutput(layers, "images");
-  if (images == nullptr) {
+  const v1::Table& table = layers.outputs(0).data().table();
+  const auto& sides = FindColumn(table.columns(), "image_size")->numbers();
+  const auto side = std::ranges::find_if(sides, [](double each) { return !std::isnan(each); });
+  if (side == sides.end()) {
     return AtField("model", BadInput(Quoted(embed.model().label()), " takes no images."));
   }
   // A mistyped layer would otherwise show only when all the faces have been drawn.
-  const auto names = ToVector(layers.outputs(0).data().table().columns(0).texts());
+  const auto names = ToVector(table.columns(0).texts());
   for (const std::string& layer : embed.layers()) {
     // Without the weights, some layers are not listed.
     if (std::ranges::count(names, layer) > 0 || AwaitsWeights(embed.model().value().model()))
@@ -135,7 +138,7 @@ absl::StatusOr<int> FaceSteps::SideFor(const v1::EmbedRequest& embed) {
                                      QuotedList(names, names.size()), "."));
   }
   if (embed.align() == v1::ALIGNMENT_UNSPECIFIED) {
-    return embed.has_size() ? embed.size() : images->data().table().columns(0).numbers(0);
+    return embed.has_size() ? embed.size() : static_cast<int>(*side);
   }
   // A face's box is about half as wide as its image.
   v1::EmbedRequest complete = embed;
