@@ -168,7 +168,8 @@ std::string Summarise(const v1::Data& data) {
     absl::StrAppend(&summary, summary.ends_with('[') ? "" : ", ", dimension.name(), " ",
                     dimension.size());
     if (dimension.name() == kPairDimension) {
-      absl::StrAppend(&summary, " of ", StimuliForPairs(dimension.size()), " stimuli");
+      // An RDM does not record whether they are stimuli or conditions.
+      absl::StrAppend(&summary, " of ", StimuliForPairs(dimension.size()), " items");
     }
   }
   return summary + "]";
