@@ -15,6 +15,7 @@ constexpr double kTellingSeconds = 0.05;
 constexpr double kWishedShards = 32;
 constexpr double kFewestShards = 4;
 constexpr double kMostShards = 10'000;
+constexpr double kSavedBytesPerSecond = 2e8;
 
 absl::Status EndedEarly() { return absl::AbortedError("The job goes on in other tasks."); }
 
@@ -60,6 +61,25 @@ absl::Status TimedSharder::Run(const ShardedLoop& loop, Context& context) {
   const absl::Status status = RunWhole(loop, number, untimed, context);
   if (loop.skippable) skippable_seconds_ += watch.Seconds();
   return status;
+}
+
+const v1::Shard* TimedSharder::SavedState() const {
+  const auto& computed = assignment_.computed();
+  const auto saved = std::ranges::find(computed, loops_, &v1::Shard::loop);
+  return saved == computed.end() ? nullptr : &*saved;
+}
+
+bool TimedSharder::ShouldSave(double bytes) const {
+  const double cost = begin_seconds_ + seconds_before_steps_ + bytes / kSavedBytesPerSecond;
+  return watch_.Seconds() - seconds_before_steps_ >
+         std::max(assignment_.shard_seconds(), kWorkPerSetUp * cost);
+}
+
+absl::Status TimedSharder::Save(const Chunks& state) {
+  v1::Shard& shard = *early_end_.mutable_shard();
+  shard.set_loop(loops_);
+  *shard.mutable_chunks() = state;
+  return EndedEarly();
 }
 
 absl::Status TimedSharder::RunWhole(const ShardedLoop& loop, int number, int64_t untimed,

@@ -29,6 +29,16 @@ class TimedSharder : public Sharder {
   // The next loop's first items cost next to nothing, and so tell nothing of the others.
   void LeaveUntimed(int64_t items) { untimed_ = items; }
 
+  // For steps that follow one another, such as epochs, after the last sharded loop. A task may end
+  // between two with their state, from which the job's next task goes on. Null if none has.
+  const v1::Shard* SavedState() const;
+  // Call it once that state has been restored.
+  void BeginSteps() { seconds_before_steps_ = watch_.Seconds(); }
+  // Whether the steps have taken long enough to repay saving so many bytes, and starting again.
+  bool ShouldSave(double bytes) const;
+  // Ends this run of the analysis, which must pass the status on.
+  absl::Status Save(const google::protobuf::RepeatedPtrField<v1::Chunk>& state);
+
  private:
   absl::Status RunWhole(const ShardedLoop& loop, int number, int64_t untimed, Context& context);
   absl::Status RunOrSplit(const ShardedLoop& loop, int number, int64_t untimed, Context& context);
@@ -39,6 +49,7 @@ class TimedSharder : public Sharder {
   v1::Outcome& early_end_;
   const Stopwatch watch_;
   double skippable_seconds_ = 0;
+  double seconds_before_steps_ = 0;
   int loops_ = 0;
   int64_t untimed_ = 0;
 };

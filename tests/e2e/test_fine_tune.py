@@ -14,9 +14,9 @@ from torch.nn import functional
 from tests.e2e.tiny_models import DEVIATION, MEAN, TinyResNet, TinyTransformer
 from tests.support.embedding import model_input, save_photos
 from tests.support.faces import add_mtcnn, draw_faces
-from tests.support.jobs import digests, under_way, until_idle
 from tests.support.refusals import refused
-from tests.support.server import JobError, Server, columns
+from tests.support.jobs import digests, metadata, under_way, until_idle
+from tests.support.server import JobError, Server, columns, until
 from tests.support.training import LABELS, assert_trains_as_pytorch, fine_tune, images, save_classes
 
 
@@ -178,6 +178,26 @@ def test_threads_and_shards_change_no_bit(photos, tmp_path):
     assert results[0] == results[1]
 
 
+def test_a_killed_training_goes_on_from_its_saved_state_to_the_same_bits(server, photos, tmp_path):
+    model = TinyResNet().save(tmp_path / "model")
+    recipe = {"train_from": "all", "epochs": 300, "keep_epochs": [0, 1, 299]}
+    with Server(tmp_path / "home", LIKENESS_SHARD_TIME=0.001) as cut:
+        given = {"stimuli": images(cut, photos[0]), "model": model_input(cut, model)}
+        job = cut.call("FineTune", **given, **recipe)
+
+        def epoch():
+            found = re.match(r"Epoch (\d+)", metadata(cut, job).progress.stage)
+            return int(found[1]) if found else 0
+
+        until(lambda: epoch() > 200)
+        cut.kill()
+        cut.start()
+        seen = []
+        until(lambda: seen.append(epoch()) or seen[-1])
+        assert seen[-1] > 100
+        assert digests(cut.wait(job)) == digests(fine_tune(server, photos[0], model, **recipe)[0])
+
+
 def test_command_line_stores_and_writes_a_model_that_has_learned(server, photos, vit, tmp_path):
     out = tmp_path / "tuned"
     arguments = ["--train-from", "all", "--learning-rate", 0.003, "--epochs", 15, "--keep-epoch", 2]
@@ -200,6 +220,9 @@ def test_command_line_stores_and_writes_a_model_that_has_learned(server, photos,
     assert columns(outputs["accuracy"])["accuracy"] == [1, 1]
     assert "trained before" in str(again.notes) and "trained before" not in done.stderr
     assert "trained before" in str(fine_tune(server, photos[0], "t", epochs=1, seed=1)[0].notes)
+    renamed = shutil.copytree(photos[0], tmp_path / "renamed")
+    (renamed / "c00").rename(renamed / "c09")  # Each class would take another's unit.
+    assert "trained on other classes" in refusal(server, renamed, "t", keep_head=True)
 
 
 def test_model_keeps_a_preprocessing_that_is_nested_in_its_processor(server, photos, vit, tmp_path):

@@ -41,6 +41,7 @@ Adam::Adam(const std::vector<at::Tensor>& parameters, double learning_rate, doub
     const at::Tensor weights = AsMatrix(parameters[index].detach());
     const at::Tensor mean = AllocateLike(weights);
     const at::Tensor square = AllocateLike(weights);
+    state_.insert(state_.end(), {weights, mean, square});
     const int64_t rows =
         weights.is_cpu() ? std::max<int64_t>(kBlockFloats / weights.size(1), 1) : weights.size(0);
     for (int64_t first = 0; first < weights.size(0); first += rows) {

@@ -27,6 +27,11 @@ class Adam {
   // Takes a gradient for each parameter.
   absl::Status Step(std::vector<Gradient> gradients, Context& context);
 
+  // The parameters and their moments, which with the count of steps decide all later steps.
+  const std::vector<at::Tensor>& state() const { return state_; }
+  int64_t step_count() const { return step_count_; }
+  void set_step_count(int64_t count) { step_count_ = count; }
+
  private:
   // Some rows of a parameter, and their moments.
   struct Block {
@@ -39,6 +44,7 @@ class Adam {
 
   const double learning_rate_;
   const double weight_decay_;
+  std::vector<at::Tensor> state_;
   std::vector<Block> blocks_;
   int64_t step_count_ = 0;
   at::Tensor steps_;  // The same, on the device.

@@ -7,11 +7,13 @@
 
 #include "common/data/table.h"
 #include "common/errors/wording.h"
+#include "common/jobs/timed_sharder.h"
 #include "common/ops/ops.h"
 #include "services/embedding/analyses/setup.h"
 #include "services/embedding/serving/extract.h"
 #include "services/embedding/serving/stand_ins.h"
 #include "services/embedding/training/report.h"
+#include "services/embedding/training/saved_training.h"
 #include "services/embedding/training/trained_model.h"
 
 namespace likeness::embedding {
@@ -98,6 +100,37 @@ bool WasTrainedBefore(const v1::FineTuneRequest& request) {
 
 std::string OutputOfEpoch(int epoch) { return absl::StrCat("epoch", epoch); }
 
+// A long training ends its task now and then, so that a crash costs only the epochs since.
+absl::Status RunEpochs(const v1::FineTuneRequest& request, TrainingRun& run, Trainer& trainer,
+                       absl::FunctionRef<absl::Status(v1::Output&)> store, v1::Result& result,
+                       Context& context) {
+  const auto keep = [&](int epoch) {
+    if (std::ranges::count(request.keep_epochs(), epoch) == 0) return absl::OkStatus();
+    v1::Output& kept = *result.add_outputs();
+    kept.set_name(OutputOfEpoch(epoch));
+    kept.set_title(absl::StrCat("The model after epoch ", epoch));
+    return store(kept);
+  };
+  TimedSharder* const task = TimedSharder::Of(context);
+  const v1::Shard* const saved = task != nullptr ? task->SavedState() : nullptr;
+  RETURN_IF_ERROR(saved != nullptr
+                      ? RestoreTraining(saved->chunks(), trainer.adam(), run.epochs, result, context)
+                      : keep(0));
+  if (task != nullptr) task->BeginSteps();
+  for (int epoch = static_cast<int>(run.epochs.size()) + 1; epoch <= request.epochs(); ++epoch) {
+    ASSIGN_OR_RETURN(run.epochs.emplace_back(),
+                     RunEpoch(epoch, request.epochs(), run, trainer, context));
+    RETURN_IF_ERROR(keep(epoch));
+    if (epoch < request.epochs() && task != nullptr &&
+        task->ShouldSave(SavedBytes(trainer.adam()))) {
+      ASSIGN_OR_RETURN(const Chunks state,
+                       SaveTraining(trainer.adam(), run.epochs, result, context));
+      return task->Save(state);
+    }
+  }
+  return absl::OkStatus();
+}
+
 // The model that training starts from has the layers of those that it would give.
 absl::StatusOr<v1::Result> StandInModels(const v1::FineTuneRequest& request, Stimuli& images,
                                          Rehearsal& rehearsal, Context& context) {
@@ -140,6 +173,10 @@ absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCac
   if (request.untrained()) options.untrained_seed = request.seed();
   ASSIGN_OR_RETURN(const Blueprint blueprint,
                    ReadBlueprint(request.model().value().model(), options, context));
+  if (request.keep_head()) {
+    RETURN_IF_ERROR(
+        AtField("keep_head", CheckSameClasses(request, blueprint, examples.classes, context)));
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Learner> learner,
                    Learner::Load(blueprint,
                                  {outline.head_tensor, std::ssize(examples.classes), request.seed(),
@@ -175,17 +212,7 @@ absl::StatusOr<v1::Result> FineTune(const v1::FineTuneRequest& request, ModelCac
                   recipe,
                   HasBatchNorm(learner->tensors())};
   Trainer trainer(*learner, plan, recipe, examples, *setup.stimuli, given, context);
-  for (int epoch = 0; epoch <= request.epochs(); ++epoch) {
-    if (epoch > 0) {
-      ASSIGN_OR_RETURN(run.epochs.emplace_back(),
-                       RunEpoch(epoch, request.epochs(), run, trainer, context));
-    }
-    if (std::ranges::count(request.keep_epochs(), epoch) == 0) continue;
-    v1::Output& kept = *result.add_outputs();
-    kept.set_name(OutputOfEpoch(epoch));
-    kept.set_title(absl::StrCat("The model after epoch ", epoch));
-    RETURN_IF_ERROR(store(kept));
-  }
+  RETURN_IF_ERROR(RunEpochs(request, run, trainer, store, result, context));
   RETURN_IF_ERROR(store(*result.mutable_outputs(0)));
 
   ReportTraining(run, result);

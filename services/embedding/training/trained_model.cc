@@ -1,9 +1,11 @@
 #include "services/embedding/training/trained_model.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "common/checkpoints/safetensors.h"
 #include "common/data/chunks.h"
+#include "common/errors/wording.h"
 
 namespace likeness::embedding {
 namespace {
@@ -57,6 +59,21 @@ absl::StatusOr<v1::Model> StoreTrainedModel(const v1::FineTuneRequest& request,
   }
   ASSIGN_OR_RETURN(*model.add_files(), WriteSafetensors("model.safetensors", tensors, context));
   return model;
+}
+
+absl::Status CheckSameClasses(const v1::FineTuneRequest& request, const Blueprint& blueprint,
+                              const std::vector<std::string>& classes, Context& context) {
+  const v1::Model& model = request.model().value().model();
+  const auto config = std::ranges::find(model.files(), blueprint.config_name, &v1::File::path);
+  if (!model.source().starts_with(kFineTuned) || config == model.files().end()) {
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(*config, context));
+  if (nlohmann::json::parse(text) == nlohmann::json::parse(WithClasses(text, classes))) {
+    return absl::OkStatus();
+  }
+  return BadInput("The model's own head was trained on other classes than ", QuotedList(classes),
+                  ". Give the same, or leave out `keep_head` for a new one.");
 }
 
 }  // namespace likeness::embedding

@@ -19,4 +19,8 @@ absl::StatusOr<v1::Model> StoreTrainedModel(const v1::FineTuneRequest& request,
                                             const std::vector<std::string>& classes,
                                             Context& context);
 
+// Refuses to go on with a head that an earlier fine-tuning has recorded other classes for.
+absl::Status CheckSameClasses(const v1::FineTuneRequest& request, const Blueprint& blueprint,
+                              const std::vector<std::string>& classes, Context& context);
+
 }  // namespace likeness::embedding

@@ -99,6 +99,7 @@ Score Trainer::Finish(Score score, std::span<const int> images) const {
   for (size_t i = 0; i < images.size(); ++i) {
     score.accuracy += score.predictions[i] == examples_.labels[images[i]];
   }
+  score.images = std::ssize(images);
   score.accuracy /= static_cast<double>(images.size());
   score.loss /= static_cast<double>(images.size());
   return score;

@@ -24,6 +24,7 @@ struct Recipe {
 struct Score {
   double loss = 0;  // The mean cross-entropy.
   double accuracy = 0;
+  int64_t images = 0;
   std::vector<int64_t> predictions;
 };
 
@@ -46,6 +47,8 @@ class Trainer {
   absl::StatusOr<Score> Train(int64_t epoch);
   // There must be validation images.
   absl::StatusOr<Score> Validate();
+
+  Adam& adam() { return adam_; }
 
  private:
   struct Part {

@@ -39,6 +39,8 @@ class Collection {
   // nothing needs.
   absl::Status RemoveCheckpoint(const std::string& project, std::string_view name,
                                 std::string_view digest);
+  // Removes those of these chunks that nothing needs.
+  absl::Status Sweep(const std::string& project, std::span<const std::string> chunks);
 
   // As quotas count them.
   int64_t bytes() const { return bytes_; }
@@ -49,7 +51,6 @@ class Collection {
   // Takes a DELETE from the table "data" that returns a row for each. Gives their number.
   absl::StatusOr<int64_t> DeleteData(Database& database, const char* sql,
                                      Database::Parameters parameters);
-  absl::Status Sweep(const std::string& project, std::span<const std::string> chunks);
   absl::Status Sweep(const std::string& project) {
     return Sweep(project, storage_.chunks().List(project));
   }

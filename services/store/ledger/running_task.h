@@ -41,6 +41,7 @@ class RunningTask : public ClaimedTask {
   absl::Status CommitResult(v1::Result& result, const v1::Outcome& outcome);
   absl::Status CommitSplit(const v1::Split& split);
   absl::Status CommitShard(const v1::Outcome& outcome);
+  absl::Status CommitState(const v1::Outcome& outcome);
   absl::Status CommitWait(const v1::Awaiting& awaiting);
   void Retry(bool crashed);
 

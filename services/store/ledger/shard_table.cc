@@ -11,7 +11,8 @@
 namespace likeness::store {
 namespace {
 constexpr int64_t kMostShards = 100'000;
-}
+constexpr int kNoLoop = std::numeric_limits<int>::max();
+}  // namespace
 
 absl::Status ShardTable::Cut(const v1::Split& split) {
   const int64_t size = split.items_per_shard();
@@ -71,6 +72,18 @@ absl::StatusOr<bool> ShardTable::Complete(int64_t number, const v1::Shard& shard
       {job_.project, job_.number});
 }
 
+absl::Status ShardTable::Save(const v1::Shard& state, std::string_view device) {
+  // Earlier rows stay, empty, so that the provenance names their devices.
+  RETURN_IF_ERROR(database_.Execute("UPDATE shards SET shard = x'', bytes = 0, loop = ?4" OF_JOB
+                                    " AND loop = ?3",
+                                    {job_.project, job_.number, state.loop(), kNoLoop}));
+  return database_.Execute(
+      "INSERT INTO shards SELECT ?1, ?2, ifnull(max(number), 0) + 1, ?3, 0, '', ?4, 0, ?5, ?6, ?7 "
+      "FROM shards" OF_JOB,
+      {job_.project, job_.number, state.loop(), BuildDigest(), device, TotalBytes(state.chunks()),
+       Database::Blob{state.SerializeAsString()}});
+}
+
 absl::StatusOr<ShardTable::Remainder> ShardTable::Remaining() {
   Remainder remainder;
   RETURN_IF_ERROR(database_.Query("SELECT number, stage, device IS NULL, shard FROM shards" OF_JOB
@@ -96,7 +109,7 @@ absl::StatusOr<std::vector<v1::Shard>> ShardTable::Computed(std::optional<int> f
   RETURN_IF_ERROR(database_.Query(
       "SELECT shard FROM shards INDEXED BY shards_by_loop" OF_JOB
       " AND skippable IN (0, ?3) AND loop < ?4 ORDER BY number",
-      {job_.project, job_.number, !for_loop, for_loop.value_or(std::numeric_limits<int>::max())},
+      {job_.project, job_.number, !for_loop, for_loop.value_or(kNoLoop)},
       [&](const Database::Row& row) {
         parsed.Update(ParseStored(row.Bytes(0), shards.emplace_back()));
       }));

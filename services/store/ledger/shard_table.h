@@ -32,6 +32,9 @@ class ShardTable {
   // True if it was the last.
   absl::StatusOr<bool> Complete(int64_t number, const v1::Shard& shard, std::string_view device);
 
+  // Keeps the state of a job's serial steps as a computed shard, in place of any of that loop.
+  absl::Status Save(const v1::Shard& state, std::string_view device);
+
   absl::StatusOr<Remainder> Remaining();
   // In order: those that a shard of this loop needs, or else all.
   absl::StatusOr<std::vector<v1::Shard>> Computed(std::optional<int> for_loop);

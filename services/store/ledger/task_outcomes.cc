@@ -43,6 +43,7 @@ absl::Status RunningTask::Commit(v1::Outcome& outcome) {
     if (outcome.has_result())
       return CommitResult(stored_ ? *stored_ : *outcome.mutable_result(), outcome);
     if (outcome.has_split()) return CommitSplit(outcome.split());
+    if (outcome.has_shard()) return CommitState(outcome);
     if (outcome.has_awaiting()) return CommitWait(outcome.awaiting());
   }
   if (begun_ && !is_main() && outcome.has_shard()) return CommitShard(outcome);
@@ -131,6 +132,37 @@ absl::Status RunningTask::CommitShard(const v1::Outcome& outcome) {
     return absl::OkStatus();
   }));
   ledger_.live_.CompleteShard(id_, shard.end() - shard.begin(), last);
+  return absl::OkStatus();
+}
+
+absl::Status RunningTask::CommitState(const v1::Outcome& outcome) {
+  RETURN_IF_ERROR(lease_.Publish());
+  RETURN_IF_ERROR(lease_.HoldAll(outcome.shard()));
+  std::vector<std::string> earlier;
+  RETURN_IF_ERROR(storage_.TransactLazily([&](Database& database) -> absl::Status {
+    RETURN_IF_ERROR(StillWanted(database));
+    ShardTable shards(database, id_.job);
+    JobTable jobs(database);
+    ASSIGN_OR_RETURN(const auto before, shards.Computed(std::nullopt));
+    for (const v1::Shard& shard : before) {
+      if (shard.loop() != outcome.shard().loop()) continue;
+      for (const v1::Chunk& chunk : shard.chunks()) earlier.push_back(chunk.digest());
+    }
+    for (const std::string& digest : earlier) RETURN_IF_ERROR(jobs.Unpin(id_.job, digest));
+    RETURN_IF_ERROR(shards.Save(outcome.shard(), outcome.device()));
+    // Any shard may share a chunk with the state that has gone.
+    ASSIGN_OR_RETURN(const auto after, shards.Computed(std::nullopt));
+    for (const v1::Shard& shard : after) {
+      for (const v1::Chunk& chunk : shard.chunks()) {
+        RETURN_IF_ERROR(jobs.Pin(id_.job, chunk.digest()));
+      }
+    }
+    return SetCrashes(database, 0);
+  }));
+  lease_.Release();
+  Collection(storage_).Sweep(id_.job.project, earlier).IgnoreError();  // A collection gets the rest.
+  Log(Severity::kInfo, "saved", {{"task", id_.Name()}});
+  ledger_.live_.Split(id_.job, {});
   return absl::OkStatus();
 }
 
