@@ -186,10 +186,33 @@ def test_the_columns_of_psychopys_old_new_files_are_found(lab):
             rows.append(("", "", f"images/{each}.png", "old" if i < 4 else "new", key, 0.5))
         lab.table(f"memory/sub{person}.csv", header, rows)
     init(lab, sure_new=1, sure_old=6, old_from=4)
+    study = (lab.folder / "study.yaml").read_text()
+    assert "studied: memory\n" in study and re.search(r"studied_where: .?studyImage!=", study)
+    (lab.folder / "study.yaml").write_text(study.replace("      features:\n", ""))
     found = lab.run("recognition-in-memory-participants")
     assert [(float(row["hit_rate"]), float(row["false_alarm_rate"])) for row in found] == [
         (0.75, 0.5)
     ] * 3
+
+
+@pytest.mark.parametrize("each_their_own", [False, True])
+def test_the_studied_stimuli_are_found_in_one_list_or_in_one_for_each(lab, each_their_own):
+    lab.images()
+    rows = [
+        (f"p{person}", each, int(i < 4), "old" if i % 3 else "new")
+        for person in range(3)
+        for i, each in enumerate(IDS)
+    ]
+    lab.table("test.csv", ["participant", "stimulus", "old", "response"], rows)
+    for person in range(3 * each_their_own):
+        own = [(f"p{person}", each) for each in IDS[:4]]
+        lab.table(f"study_{person}.csv", ["participant", "stimulus"], own)
+    if not each_their_own:
+        lab.table("studied.csv", ["stimulus"], [(each,) for each in IDS[:4]])
+    assert "Not used" not in lab.cli("init").stdout
+    study = (lab.folder / "study.yaml").read_text()
+    listed = re.findall(r"stud\w+\.csv", study.split("studied:")[1])
+    assert len(listed) == (3 if each_their_own else 1)
 
 
 def test_a_sheet_of_unknown_items_is_offered_as_familiarity(lab):
@@ -286,7 +309,7 @@ def test_category_folders_beside_arrangements_and_triplets(lab):
     printed = init(lab)
     assert "arrangements of 8 stimuli by 3 participants" in printed
     assert "triplets of 8 stimuli by 3 participants" in printed
-    assert printed.endswith("lab-report\n")  # A report among the images would be taken for some.
+    lab.images("figures", ["later"])  # It must not become a stimulus.
     assert set(means(lab.run())) == {"Pixels"}
 
 
@@ -325,7 +348,8 @@ def test_folders_named_after_people_are_one_data_set(lab, pattern):
     study = (lab.folder / "study.yaml").read_text()
     assert "recording of 3 participants" in printed and study.count("preprocess:") == 1
     assert "Pixels" not in study
-    assert lab.check()
+    assert ("FILL_IN,\n" in study) == ("0" not in pattern)  # Names alone may be those of tasks.
+    assert lab.check(re.sub(r" *FILL_IN,\n", "", study))
 
 
 @pytest.mark.parametrize(("folders", "analyses"), [(("AK", "BM"), 1), (("EO", "EC"), 2)])

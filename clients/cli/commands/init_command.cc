@@ -38,7 +38,10 @@ std::string UnusedText(const Folder& folder, const Survey& survey, const Draft& 
   const bool has_events =
       std::ranges::count(draft.used, v1::CONTENT_RECORDING, &Source::content) > 0;
   for (const Source& source : survey.sources) {
-    if (source.kind == Source::kImages || std::ranges::count(draft.used, &source) > 0) continue;
+    if (source.kind == Source::kImages || source.kind == Source::kStudyPhase ||
+        std::ranges::count(draft.used, &source) > 0) {
+      continue;
+    }
     if (source.kind == Source::kFamiliarity) {
       by_reason
           ["It says who knows which stimulus. To leave out the ratings of unknown ones, "
@@ -76,7 +79,7 @@ std::string UnusedText(const Folder& folder, const Survey& survey, const Draft& 
   return text;
 }
 
-std::string NextText(const fs::path& root, const fs::path& study, const Draft& draft) {
+std::string NextText(const Folder& folder, const fs::path& study, const Draft& draft) {
   std::vector<int> lines;
   int number = 0;
   for (const std::string_view line : absl::StrSplit(draft.text, '\n')) {
@@ -89,9 +92,9 @@ std::string NextText(const fs::path& root, const fs::path& study, const Draft& d
   }
   // Where the whole folder is an input, a report in it would become a part of that.
   const bool reads_all =
-      std::ranges::any_of(draft.used, [](auto* source) { return source->paths[0] == "."; });
+      std::ranges::any_of(draft.used, [&](auto* source) { return WrittenPaths(folder, *source)[0] == "."; });
   const fs::path report =
-      reads_all ? fs::path(FullPath(root).native() + "-report") : study.parent_path() / "report";
+      reads_all ? fs::path(FullPath(folder.root).native() + "-report") : study.parent_path() / "report";
   const std::string run =
       "  likeness run " +
       ShellWord(study.native().starts_with('-') ? "./" + study.native() : study.native());
@@ -150,7 +153,7 @@ absl::Status Init(const Arguments& arguments, Connection& connection) {
                     "It takes images, texts, RDMs, trials or EEG.");
   }
   RETURN_IF_ERROR(Write(study, draft.text, arguments.Has("force")));
-  Print(NextText(root, study, draft));
+  Print(NextText(folder, study, draft));
   return absl::OkStatus();
 }
 

@@ -145,7 +145,7 @@ absl::Status AddTogether(const std::vector<std::string>& files, const std::strin
 std::set<std::string> AddPeoplesFolders(const std::vector<std::string>& all, const Folder& folder,
                                         Prober& prober, Survey& survey) {
   std::set<std::string> taken;
-  for (const auto& [files, people] : FoldersOfPeople(all)) {
+  for (const auto& [files, people, numbered] : FoldersOfPeople(all)) {
     const auto is_taken = [&](const std::string& file) { return taken.contains(file); };
     Survey trial;
     if (std::ranges::any_of(files, is_taken) ||
@@ -155,6 +155,7 @@ std::set<std::string> AddPeoplesFolders(const std::vector<std::string>& all, con
     Source& eeg = trial.sources[0];
     const bool sampled = folder.BytesIn(eeg.paths[0]) > Prober::kMostBytes;
     if (!sampled && eeg.participants != people) continue;
+    eeg.may_not_be_participants = !numbered;
     survey.sources.push_back(std::move(eeg));
     taken.insert(files.begin(), files.end());
   }

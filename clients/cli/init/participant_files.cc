@@ -75,6 +75,7 @@ std::vector<PeoplesFiles> FoldersOfPeople(std::span<const std::string> files) {
     // Folders of tasks, groups or stages have a file for each of many people.
     if (names.size() > 1 &&
         (initials || (folders.size() >= kFewestPeople && (numbered || few_files)))) {
+      set.numbered = numbered;
       found.push_back(std::move(set));
     }
   }

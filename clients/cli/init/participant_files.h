@@ -18,6 +18,7 @@ bool AreInitials(std::string_view folder);
 struct PeoplesFiles {
   std::vector<std::string> files;
   int64_t people = 0;
+  bool numbered = false;  // Names alone may as well be those of tasks.
 };
 // Files in folders side by side that may be a person's each, and differ by more than a number.
 // The sets with most people come first.

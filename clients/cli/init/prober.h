@@ -27,7 +27,7 @@ class Prober {
   absl::Status ImportEach(Source& source);
   // Runs the source's command on those, and records the RDMs that it gives. Questions are added as
   // above. `inputs` are further fields.
-  using Inputs = std::map<std::string, v1::Input>;
+  using Inputs = std::multimap<std::string, v1::Input>;
   absl::Status Analyse(Source& source, const Inputs& inputs = {});
 
   // Not OK once a failure was not the file's, such as a lost connection. No probe runs after that.

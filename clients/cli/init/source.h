@@ -62,11 +62,12 @@ struct Source {
   std::string remarks;                        // What the server assumed or left out, in lines.
   bool named_as_models = false;               // By the files in its folder.
   bool names_participants = false;            // Within its files.
-  bool may_not_be_participants = false;       // Its files count as such, on no evidence.
+  bool may_not_be_participants = false;       // Its files or folders count as such, on no evidence.
   std::string doubt;                          // What to add to the reason, if it is not used.
   // For trials: the stimuli that they name, and the study phase of a test of recognition.
   const Source* named = nullptr;
   const Source* studied = nullptr;
+  std::string studied_where;  // Where the test's own files hold the study phase.
   const Source* familiarity = nullptr;  // For ratings: who knows which stimulus.
 };
 

@@ -29,6 +29,20 @@ std::string NameOf(const Source& source) {
       source.paths.size() > 1 ? absl::StrCat(" and ", source.paths.size() - 1, " more") : "");
 }
 
+std::vector<std::string> WrittenPaths(const Folder& folder, const Source& source) {
+  constexpr size_t kMostListed = 2000;
+  if (source.kind != Source::kImages || source.paths[0] != ".") return source.paths;
+  std::set<std::string> tops;
+  for (const auto& [path, size] : folder.sizes) {
+    if (IsImageName(path)) tops.insert(path.substr(0, path.find('/')));
+  }
+  // A lone folder would lose its name from the ids.
+  const auto folders = std::ranges::count_if(
+      tops, [&](const std::string& top) { return !folder.sizes.contains(top); });
+  if (folders == 1 || tops.size() > kMostListed) return source.paths;
+  return {tops.begin(), tops.end()};
+}
+
 std::string StemOf(const Source& source) {
   if (source.paths[0] == ".") return "this folder";
   const std::string stem(WithoutExtension(source.paths[0]));
@@ -46,7 +60,7 @@ bool StepsText::IsTaken(std::string_view word) const {
 
 std::string StepsText::Paths(const Source& source) const {
   std::vector<std::string> words;
-  for (const std::string& path : source.paths) {
+  for (const std::string& path : WrittenPaths(folder_, source)) {
     std::string word = from_study_ == "." ? path
                        : path == "."      ? from_study_.native()
                                           : (from_study_ / path).native();
@@ -56,10 +70,13 @@ std::string StepsText::Paths(const Source& source) const {
   std::string question;
   if (source.may_not_be_participants) {
     question = absl::StrCat(
-        YamlComment(8,
-                    "Each file counts as a participant. If that is right, remove the next line. If "
-                    "some are one person's runs, or are of other tasks, list those that belong "
-                    "together, and give a table of trials a column \"participant\"."),
+        YamlComment(8, source.kind == Source::kEeg
+                           ? "Each subfolder counts as a participant. If that is right, remove the "
+                             "next line. If they are tasks or groups, make a study of each."
+                           : "Each file counts as a participant. If that is right, remove the next "
+                             "line. If some are one person's runs, or are of other tasks, list "
+                             "those that belong together, and give a table of trials a column "
+                             "\"participant\"."),
         "        ", kFillIn, ",\n");
   }
   if (words.size() == 1 && question.empty()) return words[0];
@@ -76,6 +93,13 @@ std::string StepsText::Add(const std::string& name, std::string_view comment,
   return YamlWord(distinct);
 }
 
+std::string StepsText::Tables(const Source& source) {
+  if (std::ranges::count(used_, &source) == 0) used_.push_back(&source);
+  // As an input, a word with a colon may be taken for FILE:VARIABLE.
+  const bool has_colon = source.paths.size() == 1 && absl::StrContains(source.paths[0], ':');
+  return has_colon ? absl::StrCat("{import: {files: ", Paths(source), "}}") : Paths(source);
+}
+
 std::string StepsText::TrialFields(const Source& trials) {
   // The path is not wrapped as a comment would be, so that removing the # is enough.
   const std::string exclusions = absl::StrCat(
@@ -83,12 +107,7 @@ std::string StepsText::TrialFields(const Source& trials) {
       "      # familiarity: ",
       trials.familiarity ? Paths(*trials.familiarity) : "A_TABLE_OF_WHO_KNOWS_WHAT", "\n",
       YamlComment(6, "unknown_share: 0.3"));
-  if (std::ranges::count(used_, &trials) == 0) used_.push_back(&trials);
-  // As an input, a word with a colon may be taken for FILE:VARIABLE.
-  std::string paths = Paths(trials);
-  if (trials.paths.size() == 1 && absl::StrContains(trials.paths[0], ':')) {
-    paths = absl::StrCat("{import: {files: ", paths, "}}");
-  }
+  const std::string paths = Tables(trials);
   return absl::StrCat(YamlComment(6, trials.remarks), YamlLine(6, "trials", paths),
                       trials.named ? YamlLine(6, "stimuli", Input(*trials.named)) : "",
                       YamlSettings(6, trials.settings),

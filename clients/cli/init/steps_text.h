@@ -15,6 +15,9 @@ namespace likeness::cli {
 
 // Such as "people.mat:judged", or "s1.csv and 19 more".
 std::string NameOf(const Source& source);
+// Images that lie among the data are listed, or the study file, its report and any picture that is
+// saved there later would become a part of them.
+std::vector<std::string> WrittenPaths(const Folder& folder, const Source& source);
 // Such as "people judged".
 std::string StemOf(const Source& source);
 
@@ -25,6 +28,8 @@ class StepsText {
   // The YAML by which a step reads the source: its path, or the name of a step that is added for
   // it. A matrix without ids gets a question, which offers the ids of `order`.
   std::string Input(const Source& source, const Source* order = nullptr);
+  // The YAML of the source's files, each as a table of trials.
+  std::string Tables(const Source& source);
   // The lines of a step that reads these trials.
   std::string TrialFields(const Source& trials);
   // `fields` are lines, six spaces in. Returns the YAML of its name, which is made distinct.

@@ -161,18 +161,52 @@ bool JoinByPaths(Source& trials, const std::vector<const Source*>& candidates, c
   return false;
 }
 
+bool IsStudyPhase(Source test, const Source& phase, const std::string& where, Prober& prober) {
+  Prober::Inputs inputs = {{"stimuli", InputOf(*test.named)}};
+  for (size_t i = 0; i < phase.digests.size(); ++i) {
+    v1::Input& file = inputs.emplace("studied", v1::Input())->second;
+    file.set_digest(phase.digests[i]);
+    file.set_label(phase.paths[i]);
+  }
+  if (!where.empty()) test.settings.push_back({"studied_where", where});
+  return prober.Analyse(test, inputs).ok();
+}
+
+// The step refuses a list that contradicts a trial's old or new mark, so a wrong guess fails.
 void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
-  for (const auto& [path, reason] : survey.unused) {
-    if (!HasWord(BaseName(path), "study studied learning encoding")) continue;
-    Source phase{Source::kStudyPhase, {path}, v1::CONTENT_TABLE};
-    if (!prober.ImportEach(phase).ok()) continue;
-    Source both = test;
-    if (!prober.Analyse(both, {{"stimuli", InputOf(*test.named)}, {"studied", InputOf(phase)}})
-             .ok()) {
+  const auto says_studied = [](std::string_view name) {
+    return HasWord(name, "study studied learning encoding");
+  };
+  for (const v1::Column& column : test.data.table().columns()) {
+    const std::string where = column.name() + "!=";
+    if (says_studied(column.name()) && std::ranges::any_of(column.texts(), IsImageName) &&
+        IsStudyPhase(test, test, where, prober)) {
+      test.studied = &test;
+      test.studied_where = where;
+      return;
+    }
+  }
+  // One table, or one for each participant. A bare list has been read as stimuli.
+  std::map<std::string, std::vector<std::string>> alike;
+  for (const auto& [path, reason] : survey.unused) alike[WithoutDigits(path)].push_back(path);
+  const auto is_spare_list = [&](const Source& each) {
+    return each.kind == Source::kList &&
+           std::ranges::count(survey.sources, &each, &Source::named) == 0;
+  };
+  for (const Source& each : survey.sources) {
+    if (is_spare_list(each)) alike[WithoutDigits(each.paths[0])].push_back(each.paths[0]);
+  }
+  for (const auto& [pattern, paths] : alike) {
+    Source phase{Source::kStudyPhase, paths, v1::CONTENT_TABLE};
+    if (!says_studied(pattern) || !prober.ImportEach(phase).ok() ||
+        !IsStudyPhase(test, phase, "", prober)) {
       continue;
     }
     phase.summary = "the stimuli that were studied";
-    survey.unused.erase(phase.paths[0]);
+    for (const std::string& path : paths) survey.unused.erase(path);
+    for (Source& each : survey.sources) {
+      if (std::ranges::count(paths, each.paths[0]) > 0) each.kind = Source::kStudyPhase;
+    }
     test.studied = &survey.sources.emplace_back(std::move(phase));
     return;
   }
@@ -234,7 +268,7 @@ void FindFamiliarity(Survey& survey, Prober& prober) {
     }
     for (Source* trials : ratings) {
       Prober::Inputs inputs = {{"familiarity", InputOf(sheet)}};
-      if (trials->named) inputs["stimuli"] = InputOf(*trials->named);
+      if (trials->named) inputs.emplace("stimuli", InputOf(*trials->named));
       Source screened = *trials;
       if (trials->familiarity || !prober.Analyse(screened, inputs).ok()) continue;
       if (kept == nullptr) kept = &survey.sources.emplace_back();
