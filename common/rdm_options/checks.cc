@@ -59,11 +59,10 @@ absl::StatusOr<std::string> IdentityColumn(const Columns& attributes, std::strin
     const std::vector<std::string> values = TextsOf(*column);
     const size_t people = std::set(values.begin(), values.end()).size();
     if (people >= kFewestPeople) return column->name();
-    return AtField(field,
-                   BadInput("The attribute ", Quoted(column->name()), " has ",
-                            Counted(people, "value"),
-                            ", which is too few for it to name each face's identity. Set ",
-                            Option(field), " to the attribute that does, or to none."));
+    return AtField(
+        field, BadInput("The attribute ", Quoted(column->name()), " has ", Counted(people, "value"),
+                        ", which is too few for it to name each face's identity. Set ",
+                        Option(field), " to the attribute that does, or to none."));
   }
   return "";
 }

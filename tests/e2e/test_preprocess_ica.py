@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.head import head
 from tests.support.preprocessing import (
     Preprocessed,
     assert_close,
@@ -36,6 +37,34 @@ def test_blinks_go_and_the_evoked_response_stays(server, seed, eog):
     assert "of the mean blink" not in ours.notes
     assert summary["blinks"][0] == pytest.approx(len(made.blinks), abs=3)
     assert summary["blink_left"][0] < 0.1
+
+
+def share_kept(made, cleaned, brain):
+    """Of the planted response. `brain` is filtered as `cleaned` was."""
+    lost = cut((brain - cleaned)[:-2], made.onsets, -10, 59).mean(0)
+    lost = lost[:, 10:] - lost[:, np.r_[:10, 40:70]].mean(1, keepdims=True)
+    return 1 - np.vdot(lost, made.evoked[:-2]) / np.vdot(made.evoked[:-2], made.evoked[:-2])
+
+
+@pytest.mark.parametrize(("channels", "bipolar"), [(8, True), (16, False), (32, True)])
+def test_a_response_at_the_frontal_pole_stays(server, channels, bipolar):
+    """Unmixed from the scalp alone, a fifth of it stays at most."""
+    made = head(np.random.default_rng(channels), channels, bipolar=bipolar)
+    band = {"high_pass": 0.1, "low_pass": 30}
+    brain = Preprocessed(server, made.put(server, made.brain), **band).samples
+    ours = Preprocessed(server, made.put(server), ica=True, ica_iterations=150, **band).samples
+    assert share_kept(made, ours, brain) == pytest.approx(1, abs=0.2)
+    assert blink_left(made, ours, brain) < 0.05
+
+
+def test_an_eogs_own_drift_does_not_enter_the_eeg(server):
+    made = head(np.random.default_rng(0), 16)
+    samples = made.samples
+    samples[-2:] += 1e-3 * np.sin(np.linspace(0, 9, samples.shape[1]))
+    for options in ({}, {"high_pass": 0.1}):
+        ours = Preprocessed(server, made.put(server, samples), ica=True, **options)
+        assert np.std((ours.samples - made.brain)[:-2], 1).max() < np.std(made.brain[0])
+        assert ("Unmixed without the EOG" in ours.notes) == (not options)
 
 
 def test_the_tables_show_the_eyes_own_fields(server, simulation):

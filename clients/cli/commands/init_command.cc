@@ -91,10 +91,10 @@ std::string NextText(const Folder& folder, const fs::path& study, const Draft& d
     }
   }
   // Where the whole folder is an input, a report in it would become a part of that.
-  const bool reads_all =
-      std::ranges::any_of(draft.used, [&](auto* source) { return WrittenPaths(folder, *source)[0] == "."; });
-  const fs::path report =
-      reads_all ? fs::path(FullPath(folder.root).native() + "-report") : study.parent_path() / "report";
+  const bool reads_all = std::ranges::any_of(
+      draft.used, [&](auto* source) { return WrittenPaths(folder, *source)[0] == "."; });
+  const fs::path report = reads_all ? fs::path(FullPath(folder.root).native() + "-report")
+                                    : study.parent_path() / "report";
   const std::string run =
       "  likeness run " +
       ShellWord(study.native().starts_with('-') ? "./" + study.native() : study.native());

@@ -49,7 +49,7 @@ std::string Filters(const Plan& plan) {
   }
   for (size_t i = 0; i < steps.size(); ++i) steps[i] += " Hz" + Filter(designs[i]);
   return absl::StrCat(
-      "The brain channels",
+      "The brain channels", plan.eog.empty() ? "" : " and the EOG",
       request.also_filter().empty() ? "" : " and " + QuotedList(Listed(request.also_filter())),
       " were ", absl::StrJoin(steps, " and "),
       ", by zero-phase Hamming-windowed FIR filtering within each ",

@@ -34,7 +34,8 @@ absl::StatusOr<Setup> SetUpNetwork(const v1::EmbedRequest& request, Modality mod
 absl::StatusOr<std::vector<Layer>> ChooseLayers(const v1::EmbedRequest& request,
                                                 const Network::Outline& outline);
 
-// What goes before each text: the request's prefix, or else the one that its model was trained with.
+// What goes before each text: the request's prefix, or else the one that its model was trained
+// with.
 std::string PrefixOf(const v1::EmbedRequest& request);
 
 }  // namespace likeness::embedding

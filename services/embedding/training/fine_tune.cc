@@ -113,9 +113,9 @@ absl::Status RunEpochs(const v1::FineTuneRequest& request, TrainingRun& run, Tra
   };
   TimedSharder* const task = TimedSharder::Of(context);
   const v1::Shard* const saved = task != nullptr ? task->SavedState() : nullptr;
-  RETURN_IF_ERROR(saved != nullptr
-                      ? RestoreTraining(saved->chunks(), trainer.adam(), run.epochs, result, context)
-                      : keep(0));
+  RETURN_IF_ERROR(saved != nullptr ? RestoreTraining(saved->chunks(), trainer.adam(), run.epochs,
+                                                     result, context)
+                                   : keep(0));
   if (task != nullptr) task->BeginSteps();
   for (int epoch = static_cast<int>(run.epochs.size()) + 1; epoch <= request.epochs(); ++epoch) {
     ASSIGN_OR_RETURN(run.epochs.emplace_back(),

@@ -134,8 +134,8 @@ absl::StatusOr<v1::Result> FitMapper(const v1::FitMapperRequest& request, Contex
   attributes.MergeFrom(StimuliIn(request.latents()).attributes());
   v1::FitMapperRequest settled = request;
   ASSIGN_OR_RETURN(*settled.mutable_identity_column(),
-                   IdentityColumn(attributes, request.identity_column(),
-                                  request.features().label(), "identity_column"));
+                   IdentityColumn(attributes, request.identity_column(), request.features().label(),
+                                  "identity_column"));
   ASSIGN_OR_RETURN(v1::Result result, Fit(settled, context));
   if (request.identity_column().empty() && !settled.identity_column().empty()) {
     result.add_notes(TakenForPeople(settled.identity_column(), "identity_column"));

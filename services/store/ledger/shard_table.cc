@@ -106,13 +106,13 @@ absl::StatusOr<ShardTable::Remainder> ShardTable::Remaining() {
 absl::StatusOr<std::vector<v1::Shard>> ShardTable::Computed(std::optional<int> for_loop) {
   std::vector<v1::Shard> shards;
   absl::Status parsed;
-  RETURN_IF_ERROR(database_.Query(
-      "SELECT shard FROM shards INDEXED BY shards_by_loop" OF_JOB
-      " AND skippable IN (0, ?3) AND loop < ?4 ORDER BY number",
-      {job_.project, job_.number, !for_loop, for_loop.value_or(kNoLoop)},
-      [&](const Database::Row& row) {
-        parsed.Update(ParseStored(row.Bytes(0), shards.emplace_back()));
-      }));
+  RETURN_IF_ERROR(
+      database_.Query("SELECT shard FROM shards INDEXED BY shards_by_loop" OF_JOB
+                      " AND skippable IN (0, ?3) AND loop < ?4 ORDER BY number",
+                      {job_.project, job_.number, !for_loop, for_loop.value_or(kNoLoop)},
+                      [&](const Database::Row& row) {
+                        parsed.Update(ParseStored(row.Bytes(0), shards.emplace_back()));
+                      }));
   RETURN_IF_ERROR(parsed);
   return shards;
 }

@@ -160,7 +160,9 @@ absl::Status RunningTask::CommitState(const v1::Outcome& outcome) {
     return SetCrashes(database, 0);
   }));
   lease_.Release();
-  Collection(storage_).Sweep(id_.job.project, earlier).IgnoreError();  // A collection gets the rest.
+  Collection(storage_)
+      .Sweep(id_.job.project, earlier)
+      .IgnoreError();  // A collection gets the rest.
   Log(Severity::kInfo, "saved", {{"task", id_.Name()}});
   ledger_.live_.Split(id_.job, {});
   return absl::OkStatus();

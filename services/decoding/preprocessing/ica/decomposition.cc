@@ -36,12 +36,13 @@ std::vector<double> TypeScales(const Cohort& cohort, std::span<const int> channe
   return scales;
 }
 
-// Sets the decomposition to the principal components.
-absl::Status Whiten(Matrix covariance, int most, Decomposition& found) {
-  const int size = covariance.rows();
+// Sets the decomposition to the principal components of its first `size` channels.
+absl::Status Whiten(const Matrix& of_all, int size, int most, Decomposition& found) {
+  Matrix covariance(size, size);
   std::vector<double> variances;
   for (int i = 0; i < size; ++i) {
-    for (int j = 0; j < size; ++j) covariance(i, j) /= found.scales[i] * found.scales[j];
+    for (int j = 0; j < size; ++j)
+      covariance(i, j) = of_all(i, j) / (found.scales[i] * found.scales[j]);
     variances.push_back(covariance(i, i));
   }
   std::ranges::sort(variances);
@@ -53,7 +54,7 @@ absl::Status Whiten(Matrix covariance, int most, Decomposition& found) {
     return BadInput("ICA needs two or more independent signals, and the good brain channels have ",
                     found.rank, ".");
   }
-  found.unmixing = found.patterns = Matrix(std::min(found.rank, most), size);
+  found.unmixing = found.patterns = Matrix(std::min(found.rank, most), of_all.rows());
   for (int component = 0; component < found.size(); ++component) {
     const std::span<const double> axis = axes.vectors.row(size - 1 - component);
     // With a fixed sign, the seeded start is the same in any unit.
@@ -68,11 +69,11 @@ absl::Status Whiten(Matrix covariance, int most, Decomposition& found) {
 }
 
 void Order(Decomposition& found) {
-  const int channels = std::ssize(found.channels);
+  const int channels = found.brain_count;
   std::vector<double> shares, signs, scaled(channels);
   for (int component = 0; component < found.size(); ++component) {
-    std::ranges::transform(found.patterns.row(component), found.scales, scaled.begin(),
-                           std::divides());
+    std::ranges::transform(found.patterns.row(component).first(channels), found.scales,
+                           scaled.begin(), std::divides());
     shares.push_back(Dot(scaled, scaled) / channels);
     signs.push_back(std::ranges::max(scaled) < LargestMagnitude(scaled) ? -1 : 1);
   }
@@ -85,6 +86,17 @@ void Order(Decomposition& found) {
   }
   found.unmixing = Product(shuffle, found.unmixing);
   found.patterns = Product(shuffle, found.patterns);
+}
+
+// Regresses each component on the brain channels, which `whitening` makes white.
+void UnmixFromBrain(const Matrix& whitening, Decomposition& found) {
+  Matrix slopes = Product(found.patterns, Transposed(whitening));
+  for (int component = 0; component < found.size(); ++component) {
+    const std::span<double> row = slopes.row(component);
+    found.reach.push_back(Dot(row, row));
+    if (found.reach.back() > 0) ShiftAndScale(row, 0, 1 / found.reach.back(), row);
+  }
+  found.brain_unmixing = Product(slopes, whitening);
 }
 
 }  // namespace
@@ -175,15 +187,24 @@ absl::StatusOr<Decomposition> Decompose(const Plan& plan, const Subject& subject
                     Counted(rows.size(), "channel"), " and ", Counted(found.samples, "sample"),
                     ".");
   }
+  found.brain_count = std::ssize(rows);
+  for (const int channel : plan.eog) {
+    if (signals.bad[channel]) continue;
+    found.channels.push_back(channel);
+    rows.push_back({.plus = channel});
+  }
   std::optional<FirDesign> high_pass;
   if (request.high_pass() < kIcaHighPass) {
     ASSIGN_OR_RETURN(high_pass, FirDesign::Band(plan.cohort.rate, kIcaHighPass, std::nullopt));
   }
   ASSIGN_OR_RETURN(Tiles tiles, FilteredCopy(signals, rows, sampling, high_pass, context));
-  ASSIGN_OR_RETURN(Matrix covariance, tiles.Covariance(context));
+  ASSIGN_OR_RETURN(const Matrix covariance, tiles.Covariance(context));
   found.scales = TypeScales(plan.cohort, found.channels, covariance);
   const int most = request.has_ica_components() ? request.ica_components() : std::ssize(rows);
-  RETURN_IF_ERROR(Whiten(std::move(covariance), most, found));
+  Decomposition of_brain = found;
+  RETURN_IF_ERROR(Whiten(covariance, found.brain_count, found.brain_count, of_brain));
+  RETURN_IF_ERROR(Whiten(covariance, std::ssize(rows), most, found));
+  found.rank = of_brain.rank;
   RETURN_IF_ERROR(tiles.Transform(found.unmixing, context));
   ASSIGN_OR_RETURN(
       const Rotation rotation,
@@ -193,6 +214,7 @@ absl::StatusOr<Decomposition> Decompose(const Plan& plan, const Subject& subject
   found.iterations = rotation.iterations;
   found.gradient = rotation.gradient;
   Order(found);
+  UnmixFromBrain(of_brain.unmixing, found);
   return found;
 }
 

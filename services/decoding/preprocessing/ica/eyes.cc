@@ -66,7 +66,7 @@ double LargestOnScalp(const Cohort& cohort, const Decomposition& decomposition, 
                       const EyeSignal& eog) {
   const eeg::Channel& channel = cohort.channels[eog.plus];
   double largest = NAN;
-  for (size_t i = 0; !channel.records_brain() && i < decomposition.channels.size(); ++i) {
+  for (size_t i = 0; !channel.records_brain() && i < decomposition.brain().size(); ++i) {
     if (cohort.channels[decomposition.channels[i]].unit != channel.unit) continue;
     largest = std::fmax(largest, std::abs(decomposition.patterns(component, i)));
   }
@@ -91,9 +91,11 @@ absl::StatusOr<std::vector<EyeSignal>> GoodEyes(const Plan& plan, const Signals&
 std::string DescribeOcular(const Plan& plan) {
   std::vector<std::string> names;
   for (const EyeSignal& eog : plan.eyes) names.push_back(eog.name);
-  const std::string correlated =
-      absl::StrFormat("from %g to %g Hz, it correlated at |r| >= %g with an EOG signal (%s)",
-                      kEyeBandFrom, kEyeBandTo, plan.request.eog_correlation(), QuotedList(names));
+  const std::string correlated = absl::StrFormat(
+      "the brain channels explained at least %g%% of its variance and, from %g to %g Hz, it "
+      "correlated at |r| >= %g with an EOG signal (%s)",
+      100 * kLeastReach, kEyeBandFrom, kEyeBandTo, plan.request.eog_correlation(),
+      QuotedList(names));
   if (plan.request.correlation_only()) return correlated;
   return absl::StrFormat(
       "%s, and either both had an absolute skewness of at least %g or an excess kurtosis of at "
@@ -137,7 +139,8 @@ absl::StatusOr<EyeFindings> FindEyes(const Plan& plan, const Subject& subject,
           shapes[component], shapes[row],
           std::abs(slope) / LargestOnScalp(plan.cohort, decomposition, component, eog)};
       if (std::isnan(evidence.r)) continue;
-      evidence.ocular = std::abs(evidence.r) >= plan.request.eog_correlation() &&
+      evidence.ocular = decomposition.reach[component] >= kLeastReach &&
+                        std::abs(evidence.r) >= plan.request.eog_correlation() &&
                         (plan.request.correlation_only() || LooksOcular(evidence));
       if (evidence.ocular &&
           (blinking < 0 || std::abs(shapes[row].skew) > std::abs(shapes[blinking].skew))) {

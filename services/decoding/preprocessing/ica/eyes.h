@@ -9,6 +9,9 @@
 
 namespace likeness::decoding::preprocessing {
 
+// A component of which the brain channels show a smaller share is the EOG's own noise.
+inline constexpr double kLeastReach = 0.05;
+
 // Components and EOG are compared in this band, in Hz.
 inline constexpr double kEyeBandFrom = 1, kEyeBandTo = 10;
 

@@ -13,6 +13,9 @@ namespace {
 constexpr double kBlinkHalfSeconds = 0.5;
 // A mean over trials with this many times the variance that chance would give follows the events.
 constexpr double kLockedVariance = 5;
+// How much more a component may subtract with the EOG's help than without, and the samples in a
+// second that tell.
+constexpr double kMostAddedPower = 1.05, kJudgedRate = 25;
 
 absl::StatusOr<std::vector<int>> ChooseRemoved(const Plan& plan, int participant,
                                                const EyeFindings& eyes) {
@@ -63,7 +66,7 @@ MeanBlink LargestBlink(const Decomposition& decomposition, const Signals& signal
                        std::span<const int64_t> peaks, int64_t half) {
   MeanBlink blink = {static_cast<int>(peaks.size())};
   double largest = -1;
-  for (size_t i = 0; !peaks.empty() && i < decomposition.channels.size(); ++i) {
+  for (size_t i = 0; !peaks.empty() && i < decomposition.brain().size(); ++i) {
     std::vector<double> mean = MeanAround(signals.row(decomposition.channels[i]), peaks, half);
     const double size = LargestMagnitude(mean) / decomposition.scales[i];
     if (size <= largest) continue;
@@ -72,6 +75,25 @@ MeanBlink LargestBlink(const Decomposition& decomposition, const Signals& signal
     blink.before = std::move(mean);
   }
   return blink;
+}
+
+// Both ways of unmixing a component pass the eyes whole, so the one that gives more power adds
+// something else. The fit has not seen an EOG's drift, as where only the EEG was filtered before.
+bool EogAddsNoise(const Sampling& sampling, const Signals& signals,
+                  const Decomposition& decomposition, int component) {
+  const auto power = [&](std::span<const double> weights) {
+    std::vector<double> source(sampling.samples.size());
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const std::span<const float> row = signals.row(decomposition.channels[i]);
+      for (size_t at = 0; at < source.size(); ++at) {
+        source[at] += weights[i] * row[sampling.samples[at]];
+      }
+    }
+    return Dot(source, source);
+  };
+  return std::ssize(decomposition.channels) > decomposition.brain_count &&
+         power(decomposition.unmixing.row(component)) >
+             kMostAddedPower * power(decomposition.brain_unmixing.row(component));
 }
 
 bool FollowsEvents(const Plan& plan, const Subject& subject, const Signals& signals,
@@ -118,7 +140,7 @@ absl::Status Subtract(const Decomposition& decomposition, std::span<const int> r
         AddScaled(sources.row(k), unmixing(k, i), wide, sources.row(k));
       }
     }
-    for (int i = 0; i < std::ssize(channels); ++i) {
+    for (int i = 0; i < decomposition.brain_count; ++i) {
       std::ranges::copy(part(i), wide.begin());
       for (int k = 0; k < sources.rows(); ++k)
         AddScaled(wide, -patterns(k, i), sources.row(k), wide);
@@ -137,7 +159,13 @@ absl::Status RemoveEyeComponents(const Plan& plan, int participant, Signals& sig
   ASSIGN_OR_RETURN(outcome.decomposition, Decompose(plan, subject, signals, context));
   ASSIGN_OR_RETURN(outcome.eyes, FindEyes(plan, subject, signals, outcome.decomposition, context));
   ASSIGN_OR_RETURN(outcome.removed, ChooseRemoved(plan, participant, outcome.eyes));
+  const Sampling sampling(plan, subject, std::max<int64_t>(plan.cohort.rate / kJudgedRate, 1));
   for (const int component : outcome.removed) {
+    Decomposition& found = outcome.decomposition;
+    if (EogAddsNoise(sampling, signals, found, component)) {
+      std::ranges::copy(found.brain_unmixing.row(component), found.unmixing.row(component).begin());
+      outcome.without_eog.push_back(component);
+    }
     if (plan.window && FollowsEvents(plan, subject, signals, outcome.decomposition, component)) {
       outcome.locked.push_back(component);
     }
@@ -161,12 +189,13 @@ std::string DescribeIca(const Plan& plan) {
       "For each participant, independent components (Picard-O; Ablin, Cardoso & Gramfort, 2018; "
       "seed ",
       request.seed(), ") were fitted to the good brain channels",
+      plan.eog.empty() ? "" : " and the EOG",
       request.high_pass() < kIcaHighPass ? " of a copy high-passed at 1 Hz" : "",
       IcaStep(plan) > 1 ? absl::StrCat(", on one sample in ", IcaStep(plan)) : "",
       ", after whitening to ",
       request.has_ica_components() ? absl::StrCat("at most ", request.ica_components(), " axes")
                                    : "their rank",
-      ". A component was removed if, ", DescribeOcular(plan),
+      ". A component was removed from the brain channels if ", DescribeOcular(plan),
       chosen ? ", except where components were chosen by number" : "");
 }
 

@@ -43,7 +43,7 @@ class Tables {
     const auto number = [&](std::string_view name, std::string_view description, double value) {
       table.Numbers(name, description, [&](int) { return value; });
     };
-    number("channels", "The good brain channels", found.channels.size());
+    number("channels", "The good brain channels", found.brain_count);
     number("rank", "The independent signals among them", found.rank);
     number("components", "The components that were fitted", found.size());
     number("samples", "The samples that they were fitted to", found.samples);
@@ -68,8 +68,10 @@ class Tables {
     table.Texts("removed", "Whether it was removed", [&](int row) {
       return std::ranges::count(outcome_.removed, row) > 0 ? "yes" : "no";
     });
-    table.Numbers("variance", "Its share of the variance of the fitted copy",
+    table.Numbers("variance", "Its share of the brain channels' variance in the fitted copy",
                   [&](int row) { return outcome_.decomposition.shares[row]; });
+    table.Numbers("reach", "The share of its own variance that the brain channels explain",
+                  [&](int row) { return outcome_.decomposition.reach[row]; });
     table.Texts("largest_at", "The channel in which it is largest", [&](int row) {
       const std::vector<double> weights = Weights(row);
       return NameAt(std::ranges::max_element(weights) - weights.begin());
@@ -93,7 +95,7 @@ class Tables {
   }
 
   void AddWeights() {
-    const int channels = std::ssize(outcome_.decomposition.channels);
+    const int channels = outcome_.decomposition.brain_count;
     std::vector<std::vector<double>> weights;
     for (const int component : outcome_.removed) weights.push_back(Weights(component));
     auto table = Start("weights", "The removed components", std::ssize(weights) * channels);
@@ -158,6 +160,12 @@ class Tables {
                                      " of the mean blink. Look at the components, and choose "
                                      "others with --remove-component."));
     }
+    if (!outcome_.without_eog.empty()) {
+      report_.add_notes(absl::StrCat(
+          "Unmixed without the EOG, whose drift would have entered the brain channels: ",
+          Named(outcome_.without_eog),
+          ". A frontal response may then go with the eyes. Give --high-pass, which filters both."));
+    }
     if (!outcome_.locked.empty()) {
       report_.add_notes(absl::StrCat(
           "Removed, and time-locked to the events: ", Named(outcome_.locked),
@@ -167,7 +175,8 @@ class Tables {
     std::vector<int> spared;
     for (int component = 0; component < found.size(); ++component) {
       const EyeEvidence& evidence = outcome_.eyes.components[component];
-      if (!evidence.ocular && std::abs(evidence.r) >= plan_.request.eog_correlation() &&
+      if (!evidence.ocular && found.reach[component] >= kLeastReach &&
+          std::abs(evidence.r) >= plan_.request.eog_correlation() &&
           std::ranges::count(outcome_.removed, component) == 0) {
         spared.push_back(component);
       }
@@ -194,8 +203,8 @@ class Tables {
   }
 
   std::vector<double> Weights(int component) const {
-    std::vector<double> weights(outcome_.decomposition.channels.size());
-    std::ranges::transform(outcome_.decomposition.patterns.row(component),
+    std::vector<double> weights(outcome_.decomposition.brain_count);
+    std::ranges::transform(outcome_.decomposition.patterns.row(component).first(weights.size()),
                            outcome_.decomposition.scales, weights.begin(), std::divides());
     ShiftAndScale(weights, 0, 1 / LargestMagnitude(weights), weights);
     return weights;

@@ -18,7 +18,8 @@ struct IcaOutcome {
   Decomposition decomposition;
   EyeFindings eyes;
   std::vector<int> removed;
-  std::vector<int> locked;  // Those of them that follow the events.
+  std::vector<int> locked;       // Those of them that follow the events.
+  std::vector<int> without_eog;  // And those that were unmixed from the brain channels alone.
   MeanBlink blink;
 };
 

@@ -149,6 +149,16 @@ absl::Status ChooseIca(Plan& plan) {
     return AtField("ica", BadInput("The options of ICA have no effect without --ica. Add it."));
   }
   RETURN_IF_ERROR(Take("eog", ChooseEyes(request.eog(), plan.cohort.channels), plan.eyes));
+  for (const EyeSignal& signal : plan.eyes) {
+    for (const int index : {signal.plus, signal.minus}) {
+      if (index < 0 || plan.cohort.channels[index].records_brain() ||
+          std::ranges::count(plan.eog, index) > 0) {
+        continue;
+      }
+      plan.eog.push_back(index);
+      plan.filtered[index] = true;  // Or ICA would bring back what the filter took out.
+    }
+  }
   RETURN_IF_ERROR(Take("remove_components", Components(request.remove_components(), plan.cohort),
                        plan.removed_components));
   return Take("keep_components", Components(request.keep_components(), plan.cohort),

@@ -30,6 +30,7 @@ struct Plan {
   // The good ones of the first lose the mean of the good ones of the second.
   std::vector<int> referenced, reference;
   std::vector<EyeSignal> eyes;
+  std::vector<int> eog;  // The channels of those that are not the brain's. ICA unmixes them too.
   std::vector<std::vector<int>> removed_components, kept_components;  // By participant, from 1.
   std::optional<Window> window;
   std::vector<double> most, least;  // Each channel's peak-to-peak amplitude, or NaN.

@@ -53,11 +53,12 @@ bool HasPairAcrossFolds(const TrialFolds& plan) {
 absl::Status RefuseBlocks(const eeg::Participant& participant) {
   const std::string why = eeg::WhyBlocked(participant, participant.trials);
   if (why.empty()) return absl::OkStatus();
-  return AtField("run_column",
-                 BadInput("The conditions of ", Quoted(participant.id), " were recorded in blocks: ",
-                          why, ". With random folds, slow drift alone would set them apart. Name ",
-                          "parts that each hold all conditions with --run-column. To deal the ",
-                          "trials at random all the same, give --folds."));
+  return AtField(
+      "run_column",
+      BadInput("The conditions of ", Quoted(participant.id), " were recorded in blocks: ", why,
+               ". With random folds, slow drift alone would set them apart. Name ",
+               "parts that each hold all conditions with --run-column. To deal the ",
+               "trials at random all the same, give --folds."));
 }
 
 class EpochRdms {
@@ -248,7 +249,8 @@ class EpochRdms {
                                           ", from the trials' residuals pooled over times")
                            : "",
          estimates_noise() && !std::ranges::all_of(plans_, HasResidualsInCells)
-             ? "Where few conditions had two trials in one fold, each fold's was estimated from the "
+             ? "Where few conditions had two trials in one fold, each fold's was estimated from "
+               "the "
                "other folds"
              : "",
          std::ranges::any_of(selection_.participants, HasSeveralTypes)

@@ -187,7 +187,8 @@ absl::Status PatternDistances(const Patterns& patterns, const TrialFolds& plan,
     if (distance.normalise) Normalise(means, distance.centre);
     means = LessOneCondition(std::move(means), plan.in_condition);
     sums.Choose(plan.in_condition, plan.in_condition);
-    RETURN_IF_ERROR(whitens ? AddWhitenedProducts(means, means, patterns.precision(0), sums, context)
+    RETURN_IF_ERROR(whitens
+                        ? AddWhitenedProducts(means, means, patterns.precision(0), sums, context)
                     : cross_temporal ? sums.AddProducts(means, means, context)
                                      : sums.AddSquares(means, context));
   }

@@ -114,7 +114,8 @@ class PatternReader {
     return sums;
   }
 
-  absl::StatusOr<std::vector<NoisePrecision>> EstimateNoise(const NoiseModel& noise, Context& context) {
+  absl::StatusOr<std::vector<NoisePrecision>> EstimateNoise(const NoiseModel& noise,
+                                                            Context& context) {
     if (std::ssize(kept_) < channels_ || several_types_) {
       Matrix narrower(samples_.rows(), std::ssize(kept_));
       for (int row = 0; row < narrower.rows(); ++row) {
@@ -130,8 +131,9 @@ class PatternReader {
       RETURN_IF_ERROR(context.KeepGoing());
       const Groups groups = in_cells ? GroupsBy(plan_.cells) : GroupsOutside(fold);
       if (groups.empty()) {
-        return BadInput("Too few trials repeat a condition for the noise to be estimated. Use "
-                        "--noise identity.");
+        return BadInput(
+            "Too few trials repeat a condition for the noise to be estimated. Use "
+            "--noise identity.");
       }
       Matrix residuals = Residuals(samples_, groups);
       const double df = 1.0 * residuals.rows() - std::ssize(groups);
