@@ -60,10 +60,15 @@ absl::Status WrongCount(int64_t rows, const TrialGroup& group) {
       extra == 1    ? " If the first row is a heading such as 0, name it \"condition\"."
       : extra == -1 ? " The first row may have been taken for a heading, or one is blank."
                     : "";
+  const bool has_indices = FindColumn(group.trial_dimension().attributes(), kEventIndex);
+  const std::string by_index =
+      absl::StrCat(" If there is a row for each of MNE's events, number them from 0 in a column ",
+                   Quoted(kEventIndex), ".");
   return BadInput("The labels do not match the trials: there are ", Counted(rows, "row"),
                   " of labels for ", Counted(std::ssize(group.trials), "trial"), " of ",
                   Quoted(group.participant),
-                  ". Give a row for each trial that the epochs hold, in their order.", cause);
+                  ". Give a row for each trial that the epochs hold, in their order.", cause,
+                  extra > 0 && has_indices ? by_index : "");
 }
 
 // By a number that the trials carry too. Empty unless it finds each trial exactly one row.
@@ -100,6 +105,25 @@ double NumberAt(const v1::Column& column, int row) {
   if (!column.numbers().empty()) return column.numbers(row);
   double number;
   return absl::SimpleAtod(column.texts(row), &number) ? number : NAN;
+}
+
+// Where the trials carry the column too, the two may differ only by where they start to count.
+absl::Status CheckSameTrials(const v1::Column& column, const TrialGroup& group) {
+  const v1::Column* own = FindColumn(group.trial_dimension().attributes(), column.name());
+  if (own == nullptr) return absl::OkStatus();
+  const auto difference = [&](size_t i) {
+    return NumberAt(column, group.label_rows[i]) - NumberAt(*own, group.trials[i]);
+  };
+  const double shift = std::abs(difference(0)) == 1 ? difference(0) : 0;
+  for (size_t i = 0; i < group.trials.size(); ++i) {
+    if (std::isnan(difference(i)) || difference(i) == shift) continue;
+    return BadInput("The labels and the epochs of ", Quoted(group.participant),
+                    " are not of the same trials: ", Quoted(column.name()), " is ",
+                    CellText(column, group.label_rows[i]), " in row ", group.label_rows[i] + 1,
+                    " of the labels, and ", CellText(*own, group.trials[i]), " in epoch ", i + 1,
+                    ". If the rows are those of the epochs, in order, remove that column.");
+  }
+  return absl::OkStatus();
 }
 
 // How a column runs within each set of rows that agree in the `keys`.
@@ -145,7 +169,11 @@ class Joiner {
     }
     if (rows.size() != group.trials.size()) return WrongCount(std::ssize(rows), group);
     group.label_rows = std::move(rows);
-    return SortAsEpochs(group.label_rows) ? absl::OkStatus() : CheckOrder(group.label_rows);
+    if (!SortAsEpochs(group.label_rows)) RETURN_IF_ERROR(CheckOrder(group.label_rows));
+    for (const v1::Column& column : labels_.columns()) {
+      if (NumbersTrials(column.name())) RETURN_IF_ERROR(CheckSameTrials(column, group));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status JoinByParticipant(std::span<TrialGroup> groups) {
@@ -223,30 +251,33 @@ class Joiner {
   }
 
   // Numbers out of order show that the table was sorted or shuffled, perhaps without the epochs.
-  absl::Status CheckOrder(std::span<const int> rows) {
+  absl::Status CheckOrder(std::span<const int> rows) const {
     for (const v1::Column& column : labels_.columns()) {
-      // The index of pandas, which has no name, is usually shuffled along with the epochs.
-      const bool is_index = column.name() == "column1" && labels_.columns_size() > 1;
-      if (!is_index && PlacesCounted(column.name()).empty()) continue;
-      for (size_t keys = 0; keys <= restarts_.size(); ++keys) {
-        const Sequence sequence(column, rows, std::span(restarts_).first(keys));
-        if (!sequence.identifies) continue;
-        if (sequence.rises) break;
-        const std::string finding =
-            absl::StrCat("The labels' column ", Quoted(column.name()),
-                         " numbers the trials in another order than the rows. ");
-        if (sequence.counts && !is_index) {
-          return BadInput(finding,
-                          keys == 0 ? "If it gives their places in the epochs, name it \"epoch\". "
-                                    : "Sort the rows as the epochs are. ",
-                          "If the rows are in the order of the epochs, remove it.");
-        }
-        const std::string note = finding + "The rows were taken to be in the order of the epochs.";
-        if (std::ranges::count(notes_, note) == 0) notes_.push_back(note);
-        break;
+      const bool is_pandas_index = column.name() == "column1" && labels_.columns_size() > 1;
+      if ((!is_pandas_index && PlacesCounted(column.name()).empty()) || !IsShuffled(column, rows)) {
+        continue;
       }
+      return BadInput("The labels' column ", Quoted(column.name()),
+                      " numbers the trials in another order than the rows. ",
+                      Sequence(column, rows, {}).counts
+                          ? "If it gives their places in the epochs, name it \"epoch\". "
+                          : "Sort the rows as the epochs are. ",
+                      "If the rows are in the order of the epochs, remove it",
+                      is_pandas_index ? ", as pandas does with index=False." : ".");
     }
     return absl::OkStatus();
+  }
+
+  bool IsShuffled(const v1::Column& column, std::span<const int> rows) const {
+    bool shuffled = false;
+    for (size_t keys = 0; keys <= restarts_.size(); ++keys) {
+      const Sequence sequence(column, rows, std::span(restarts_).first(keys));
+      if (!sequence.identifies) continue;
+      // With gaps, counts that begin anew may by chance have no number in common.
+      if (sequence.rises || sequence.counts) return !sequence.rises;
+      shuffled = true;
+    }
+    return shuffled;
   }
 
   const v1::Table& labels_;

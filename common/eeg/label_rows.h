@@ -3,12 +3,17 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/errors/status.h"
 #include "likeness/v1/data.pb.h"
 
 namespace likeness::eeg {
+
+// An epoch's row among the events that MNE cut it from, which dropping other epochs leaves as it
+// is.
+inline constexpr std::string_view kEventIndex = "event_index";
 
 // One participant's trials in one Array of epochs.
 struct TrialGroup {

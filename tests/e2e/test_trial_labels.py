@@ -1,9 +1,12 @@
 """Which row of a table of labels belongs to which trial, and which column holds the conditions."""
 
+import json
+
 import numpy as np
 import pytest
 
 from tests.support.eeg_import import npy, table, write_files
+from tests.support.eeg_writers import channel, fif, fif_epochs
 from tests.support.formats import attributes, import_array, refusal, run_import, saved
 from tests.support.server import columns
 
@@ -37,6 +40,9 @@ def test_a_column_epoch_places_shuffled_rows(server, epoch):
         {"trial": SHUFFLED},
         {"subject": list("aaabbb"), "epoch": [2, 0, 1, 0, 1, 2]},
         {"run": [1, 2, 1, 2, 1, 2], "trial_number": [1, 3, 2, 1, 3, 2]},
+        {"trial": [9, 2, 4, 7, 8, 1]},
+        {"run": [1, 1, 1, 2, 2, 2], "trial": [1, 5, 3, 2, 4, 9]},
+        {"column1": SHUFFLED},
     ],
 )
 def test_rows_whose_count_is_out_of_order_are_refused(server, order):
@@ -44,19 +50,36 @@ def test_rows_whose_count_is_out_of_order_are_refused(server, order):
 
 
 @pytest.mark.parametrize(
-    ("order", "noted"),
+    "order",
     [
-        ({"image_index": SHUFFLED}, False),
-        ({"trial": [1, 2, 4, 7, 8, 9]}, False),
-        ({"run": [1, 1, 1, 2, 2, 2], "trial": [1, 2, 3, 1, 2, 3]}, False),
-        ({"trial": [9, 2, 4, 7, 8, 1]}, True),
-        ({"column1": SHUFFLED}, True),
+        {"image_index": SHUFFLED},
+        {"trial": [1, 2, 4, 7, 8, 9]},
+        {"run": [1, 1, 1, 2, 2, 2], "trial": [1, 2, 3, 1, 2, 3]},
+        {"run": [1, 1, 1, 2, 2, 2], "trial": [2, 4, 7, 1, 3, 8]},
     ],
 )
-def test_other_numbers_leave_the_rows_in_order(server, order, noted):
-    trials, notes = labelled(server, **order, stimulus=Y)
-    assert trials["condition"] == Y
-    assert ("in another order than the rows" in notes) == noted
+def test_other_numbers_leave_the_rows_in_order(server, order):
+    assert labelled(server, **order, stimulus=Y)[0]["condition"] == Y
+
+
+def fif_file(**options):
+    epochs = fif_epochs(X[:4].astype("f4"), [1] * 4, **options)
+    return {"x-epo.fif": fif([channel("Fz"), channel("Cz")], epochs)}
+
+
+def test_a_log_of_all_trials_serves_epochs_of_which_mne_dropped_some(server):
+    files = fif_file(selection=[5, 0, 2, 3])
+    epochs = import_array(server, "epochs", files, labels=table(event_index=[*range(6)], rt=RT))
+    assert attributes(epochs)[0]["rt"] == [RT[5], RT[0], RT[2], RT[3]]
+    assert 'in a column "event_index"' in refusal(server, "epochs", files, labels=table(rt=RT))
+
+
+def test_as_many_rows_that_are_of_other_trials_are_refused(server):
+    files = fif_file(metadata=json.dumps([{"trial": trial} for trial in [0, 1, 3, 4]]))
+    message = refusal(server, "epochs", files, labels=table(trial=[0, 1, 2, 4], rt=RT[:4]))
+    assert '"trial" is 2 in row 3 of the labels, and 3 in epoch 3' in message
+    from_one = table(trial=[1, 2, 4, 5], rt=RT[:4])
+    assert attributes(import_array(server, "epochs", files, labels=from_one))[0]["rt"] == RT[:4]
 
 
 @pytest.mark.parametrize("ids", [[10, 2], ["P10", "P02"], ["sub-10", "sub-2"]])

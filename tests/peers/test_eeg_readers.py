@@ -118,6 +118,7 @@ def test_epochs_fif_with_projectors_and_metadata(server, tmp_path, format):
     assert_same_epochs(got, theirs)
     assert_array_equal(got.columns["rt"], theirs.metadata.rt)
     assert got.columns["word"] == list(theirs.metadata.word)
+    assert got.columns["event_index"] == list(theirs.selection) == [0, 1, 3]
 
 
 def test_split_epochs(server, tmp_path):
@@ -128,6 +129,7 @@ def test_split_epochs(server, tmp_path):
     got = ours(server, "epochs", *paths)
     assert_same_epochs(got, mne.read_epochs(paths[0]))
     assert got.columns["n"] == list(epochs.metadata.n)
+    assert got.columns["event_index"] == list(epochs.selection)
 
 
 @pytest.mark.parametrize("format", ["binary_int16", "binary_float32"])

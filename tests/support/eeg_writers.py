@@ -164,7 +164,7 @@ def annotations(names, onsets, ends, date=None):
     return block(3810, *times, tag(206, names), tag(204, np.float64(date)) if date else b"")
 
 
-def fif_epochs(values, codes, ids=None, metadata=None, first=-2):
+def fif_epochs(values, codes, ids=None, metadata=None, first=-2, selection=None):
     events = np.int32([[100 * i, 0, code] for i, code in enumerate(codes)]).ravel()
     return block(
         103,
@@ -173,6 +173,7 @@ def fif_epochs(values, codes, ids=None, metadata=None, first=-2):
             block(361, tag(3561, events), tag(206, ids) if ids else b""),
             block(3811, tag(206, metadata)) if metadata else b"",
             *(tag(208, first), tag(209, first + values.shape[2] - 1), tag(302, values)),
+            tag(3800, np.int32(selection)) if selection else b"",
         ),
     )
 

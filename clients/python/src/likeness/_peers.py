@@ -43,6 +43,7 @@ def from_epochs(epochs: Any, participant: str) -> Labelled:
         "condition": ["/".join(names[code]) or str(code) for code in codes],
         "event_code": codes,
         "event_sample": epochs.events[:, 0],
+        "event_index": epochs.selection,
     }
     for name, values in {}.items() if epochs.metadata is None else epochs.metadata.items():
         while name in columns:

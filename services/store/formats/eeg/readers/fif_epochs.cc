@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/data/table.h"
+#include "common/eeg/label_rows.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/numerics/buffer.h"
@@ -28,6 +29,7 @@ struct Trials {
   Encoding encoding;
   std::vector<double> scales;
   std::vector<double> events;
+  std::vector<double> selection;  // Empty in old files.
 };
 
 struct Samples {
@@ -154,6 +156,8 @@ absl::Status DescribeTrials(const File& file, const Trials& trials, TrialTable& 
     table.Set(eeg::kConditionAttribute, trials.first + i, name.empty() ? FormatNumber(code) : name);
     table.Set("event_code", trials.first + i, code);
     table.Set("event_sample", trials.first + i, sample);
+    if (!trials.selection.empty())
+      table.Set(eeg::kEventIndex, trials.first + i, trials.selection[i]);
   }
   return ReadMetadata(file, trials, table, importing);
 }
@@ -173,6 +177,10 @@ absl::Status AddPart(const Part& part, Samples& samples, EegFile& eeg) {
   if (trials.count == 0) return BadInput("It holds no epochs: all were dropped before saving.");
   if (events->Find(kEventList)->encoding()->type != Encoding::kInt32) {
     return Damaged("its events are not whole numbers");
+  }
+  ASSIGN_OR_RETURN(trials.selection, file.Numbers(*part.data, kSelection));
+  if (!trials.selection.empty() && std::ssize(trials.selection) != trials.count) {
+    return Damaged("its selection does not suit its events");
   }
   ASSIGN_OR_RETURN(const int64_t first, file.Integer(*part.data, kFirstSample));
   ASSIGN_OR_RETURN(const int64_t last, file.Integer(*part.data, kLastSample));

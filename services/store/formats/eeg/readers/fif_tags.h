@@ -65,6 +65,7 @@ enum TagKind : int32_t {
   kEventList = 3561,
   kOnsets = 3568,
   kEnds = 3569,
+  kSelection = 3800,
 };
 
 struct Tag {
