@@ -30,6 +30,8 @@ def test_byte_order_offset_and_trailer_are_heeded(server):
     data = b"head!" + STORED.T.astype(">i2").tobytes() + b"tail"
     more = "UseBigEndianOrder=YES\nDataOffset=5\nTrailerSize=4\n"
     assert_allclose(read_eeg(server, brainvision(data, CHANNELS, more=more)).values, VOLTS)
+    misfit = brainvision(data, CHANNELS, more=more.replace("5", "4"))
+    assert "Check DataOffset and TrailerSize" in refusal(server, "recording", misfit)
 
 
 def test_quotes_around_a_line_or_its_value_are_not_part_of_it(server):

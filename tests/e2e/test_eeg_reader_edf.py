@@ -95,6 +95,19 @@ def test_slower_signals_are_upsampled(server, slow):
     assert 'Upsampled to the 10 Hz of its fastest signal: "Pz" and "Trigger"' in got.notes
 
 
+@pytest.mark.parametrize("label", ["Trigger", "STI 014", "Marker"])
+@pytest.mark.parametrize("per_record", [10, 5])
+def test_triggers_keep_their_codes_when_scaled_or_slower(server, label, per_record):
+    codes = np.zeros((3, per_record))
+    codes[:, 1] = 2, 3, 200
+    digital = np.round(codes / 200 * 65535 - 32768)
+    assert physical(digital, 0, 200)[1] < 2
+    signals = [signal("Cz", DIGITAL[0]), signal(label, digital, "", physical=(0, 200))]
+    got = read_eeg(server, {"x.edf": edf(signals)})
+    assert [name for name, _, _ in got.events] == ["2", "3", "200"]
+    assert_allclose([onset for _, onset, _ in got.events], np.arange(3) + 1 / per_record)
+
+
 @pytest.mark.parametrize("stated", [-1, 3])
 def test_an_unfinished_file_gives_its_whole_records(server, stated):
     got = read_eeg(server, {"x.edf": edf([signal("Cz", DIGITAL[0])], records=stated)[:-3]})

@@ -33,6 +33,12 @@ def test_every_way_of_saving_agrees(server, fdt, hdf5, nested):
     assert got.columns["event_name"] == ["c", "b", "a"]
 
 
+def test_erplabs_code_for_a_break_is_a_boundary(server):
+    event = structs(type=[12, -99, "-99"], latency=[3, 10.5, 20.5])
+    got = read_eeg(server, eeglab(RECORDED, event=event))
+    assert [name for name, _, _ in got.events] == ["12", "boundary", "boundary"]
+
+
 def test_one_channel_of_doubles_without_labels(server):
     microvolts = np.random.default_rng(1).normal(size=(1, 9))
     got = read_eeg(server, eeglab(microvolts, chanlocs=np.empty(0), event=np.empty(0)))

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "common/data/names.h"
 #include "common/eeg/layout.h"
 
@@ -51,6 +52,16 @@ std::string TypeCalled(std::string_view word) {
     if (IsOneOf(word, spellings)) return std::string(type);
   }
   return eeg::ChannelType(word).value_or("");
+}
+
+std::string_view TypeInName(std::string_view name) {
+  for (const std::string_view type : {"eog", "ecg", "emg"}) {
+    if (absl::StrContainsIgnoreCase(name, type)) return type;
+  }
+  if (absl::StrContainsIgnoreCase(name, "ekg")) return "ecg";
+  return HasWord(name, "trigger triggers trig trg status sti stim marker markers event events")
+             ? "stim"
+             : "";
 }
 
 }  // namespace likeness::store

@@ -18,5 +18,7 @@ std::optional<double> VoltsIn(std::string_view word);
 
 // Such as "ecg" for "EKG", or "mag" for BIDS's "MEGMAG". Empty if it stands for none.
 std::string TypeCalled(std::string_view word);
+// The type that a channel's name plainly says, or nothing.
+std::string_view TypeInName(std::string_view name);
 
 }  // namespace likeness::store

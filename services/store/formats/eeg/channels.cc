@@ -4,7 +4,6 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "common/data/names.h"
 #include "common/data/spelling.h"
 #include "common/errors/wording.h"
@@ -15,17 +14,6 @@ namespace likeness::store {
 namespace {
 
 using Names = std::vector<std::string>;
-
-// The type that a name plainly says, or nothing.
-std::string_view TypeInName(std::string_view name) {
-  for (const std::string_view type : {"eog", "ecg", "emg"}) {
-    if (absl::StrContainsIgnoreCase(name, type)) return type;
-  }
-  if (absl::StrContainsIgnoreCase(name, "ekg")) return "ecg";
-  return HasWord(name, "trigger triggers trig trg status sti stim marker markers event events")
-             ? "stim"
-             : "";
-}
 
 Names NamesOf(std::span<const eeg::Channel> channels, bool lower_case = false) {
   Names names;

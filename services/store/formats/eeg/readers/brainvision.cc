@@ -189,6 +189,10 @@ absl::Status OpenSamples(const v1::File& data, const BrainVisionText& header, Sa
       "The size of ", Quoted(data.path()), " does not suit ", Counted(grid.width, "channel"),
       stated > 0 ? absl::StrCat(" of ", Counted(stated, "sample")) : "");
   if (vectorised) return BadInput(mismatch, ", so they cannot be told apart. Copy it again.");
+  ASSIGN_OR_RETURN(const int64_t trailer, header.Count(kBinary, "TrailerSize"));
+  if (grid.offset > 0 || trailer > 0) {
+    return BadInput(mismatch, ". Check DataOffset and TrailerSize, which are in bytes.");
+  }
   importing.Note(mismatch, ": it may be cut short. Read: the ",
                  Counted(eeg.samples, "whole sample"), " that it holds.");
   return absl::OkStatus();

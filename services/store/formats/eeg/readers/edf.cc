@@ -20,6 +20,7 @@ constexpr int64_t kTriggerBits = (1 << 17) - 1;
 struct Track {
   EdfSignal signal;
   double scale = 1;  // From its unit to ours.
+  bool holds_codes = false;
   bool masked = false;
   Buffer<double> upsampled;  // All of a signal that is slower than the fastest, at that one's rate.
 };
@@ -27,7 +28,18 @@ struct Track {
 // From stored values times their gain.
 void Finish(const Track& track, std::span<double> out) {
   const double offset = track.signal.offset, scale = track.scale;
-  for (double& sample : out) sample = (sample + offset) * scale;
+  if (track.holds_codes) {
+    // Scaled to the digital range and back, 3 may be 2.99997, which would count as the code 2.
+    for (double& sample : out) {
+      sample += offset;
+      if (const double code = std::round(sample);
+          std::abs(sample - code) < std::abs(track.signal.gain))
+        sample = code;
+      sample *= scale;
+    }
+  } else {
+    for (double& sample : out) sample = (sample + offset) * scale;
+  }
   if (!track.masked) return;
   for (double& sample : out) {
     const double code = std::fmin(std::fmax(sample, INT_MIN), INT_MAX);
@@ -90,6 +102,8 @@ void DescribeChannels(Samples& samples, EegFile& eeg, Importing& importing) {
   for (const EdfSignal& signal : signals) {
     Track& track = samples.tracks.emplace_back(signal);
     eeg::Channel& channel = eeg.channels.emplace_back(signal.label);
+    track.holds_codes = TypeInName(signal.label) == "stim" ||
+                        std::ranges::count(importing.request.stim_channels(), signal.label) > 0;
     if (IsOneOf(signal.label, "status trigger")) {
       channel.type = "stim";
       track.masked = signal.samples == samples.per_record;
@@ -165,7 +179,7 @@ absl::Status UpsampleSlowSignals(Samples& samples, const EegFile& eeg, Importing
       RETURN_IF_ERROR(samples.ReadTrack(
           track, record, nullptr, 0, std::span(signal).subspan(record * per_record, per_record)));
     }
-    if (eeg.channels[k].type == "stim") {
+    if (track.holds_codes) {
       for (int64_t t = 0; t < eeg.samples; ++t) {
         upsampled[t] = signal[t * per_record / samples.per_record];
       }

@@ -117,6 +117,16 @@ absl::Status CheckEvents(const StructArray& events, Importing& importing) {
   return absl::OkStatus();
 }
 
+// Where types are numbers, ERPLAB and EEGLAB mark a break in the recording with -99.
+void NameBreaks(StructArray& events, Importing& importing) {
+  const size_t type = std::ranges::find(events.fields, "type") - events.fields.begin();
+  for (size_t i = 0; i < events.elements.size(); ++i) {
+    if (TextOf(events.At(i, "type")) != "-99") continue;
+    events.elements[i][type] = "boundary";
+    importing.Note("Events of type -99, which are ERPLAB's breaks, are named \"boundary\".");
+  }
+}
+
 absl::Status CopyFields(const StructArray& events, size_t event, TrialTable& table, int64_t row) {
   for (size_t k = 0; k < events.fields.size(); ++k) {
     if (IsOneOf(events.fields[k], kEventFields)) continue;
@@ -210,6 +220,7 @@ absl::StatusOr<EegFile> OpenEeglab(const v1::File& file, Importing& importing) {
   SampleGrid grid = {.width = channels, .scales = std::vector(channels, kMicrovolt)};
   RETURN_IF_ERROR(OpenSamples(file, fields, {channels, eeg.samples, trials}, grid, eeg, importing));
   eeg.needs_doubles = grid.encoding.needs_doubles();
+  NameBreaks(fields.by_name["event"], importing);
   RETURN_IF_ERROR(CheckEvents(fields["event"], importing));
   if (trials == 1) {
     RETURN_IF_ERROR(AddEvents(fields["event"], eeg, importing));
