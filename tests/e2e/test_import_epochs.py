@@ -79,6 +79,13 @@ def test_a_rate_settles_the_unit_of_the_times(server, step):
     assert (timing(epochs).rate, timing(epochs).start) == (250, pytest.approx(-0.008))
 
 
+def test_times_that_contradict_the_rate_are_refused_until_one_is_chosen(server):
+    files = {"x.npz": saved(np.savez, X=X, sfreq=1000, times=np.arange(-2, 3) * 0.004)}
+    assert "250 Hz, but it states a rate of 1000 Hz" in refusal(server, "epochs", files)
+    epochs = import_array(server, "epochs", files, rate=250)
+    assert (timing(epochs).rate, timing(epochs).start) == (250, -0.008)
+
+
 def test_large_files_are_spliced_exactly_and_nan_is_kept_with_a_note(server):
     rng = np.random.default_rng(1)
     a, b = (rng.normal(size=(trials, 7, 4001)).astype("f4") for trials in (81, 3))
@@ -193,6 +200,18 @@ def test_a_square_sheet_from_pandas_is_one_participants_map(server, text):
     maps = import_array(server, "maps", {"a.csv": text, "b.csv": text})
     assert maps.names == ["participant", "train", "test"]
     np.testing.assert_array_equal(maps.values, [[[0.5, 0.6], [0.7, 0.8]]] * 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant,-50,0,100,150,50\na,{0}\nb,{1}\n",
+        "time,a,b\n0,.5,.25\n150,.75,.5\n50,.5,1\n",
+        "train,0,50,150\n0,.5,.6,.7\n150,.7,.8,.9\n50,.1,.2,.3\n",
+    ],
+)
+def test_times_that_were_sorted_as_text_are_refused(server, text):
+    assert '"50" comes after "150"' in refusal(server, "maps", {"acc.csv": text.format(*ROWS)})
 
 
 def test_maps_that_do_not_stack_are_refused(server):

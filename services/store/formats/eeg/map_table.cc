@@ -20,7 +20,7 @@ namespace {
 using Texts = std::vector<std::string>;
 
 // Of cells such as "0.1", "0,1" or "100 ms".
-std::optional<v1::Timing> TimingOfCells(const Texts& cells) {
+std::vector<double> TimesIn(const Texts& cells) {
   std::vector<double> times;
   for (const std::string& text : cells) {
     std::string_view cell = text;
@@ -29,7 +29,21 @@ std::optional<v1::Timing> TimingOfCells(const Texts& cells) {
     times.push_back(scale *
                     ParseNumber(cell, absl::StrContains(cell, '.') ? '.' : ',').value_or(NAN));
   }
-  return TimingOf(times);
+  return times;
+}
+
+std::optional<v1::Timing> TimingOfCells(const Texts& cells) { return TimingOf(TimesIn(cells)); }
+
+// Clusters are made of neighbours, so times that were sorted as text must not pass.
+absl::Status CheckTimeOrder(const Texts& cells) {
+  const std::vector<double> times = TimesIn(cells);
+  if (std::ranges::any_of(times, [](double time) { return std::isnan(time); }))
+    return absl::OkStatus();
+  const size_t late = std::ranges::is_sorted_until(times) - times.begin();
+  if (late == times.size()) return absl::OkStatus();
+  return BadInput(
+      "Its times are out of order: ", Quoted(cells[late]), " comes after ", Quoted(cells[late - 1]),
+      ". Sort them as numbers or, if they are participants, head the column of times \"time\".");
 }
 
 v1::Dimension TimesOf(std::string_view name, const Texts& cells, Importing& importing) {
@@ -103,6 +117,8 @@ absl::StatusOr<LabelledTensor> ReadMapTable(const v1::File& file, bool is_alone,
   ASSIGN_OR_RETURN(std::vector<double> numbers,
                    ReadNumbers(sheet, first_row, values, importing.context));
   LabelledTensor maps = {TensorOf(std::move(numbers), {rows, std::ssize(values)})};
+  RETURN_IF_ERROR(CheckTimeOrder(corner == eeg::kTimeDimension ? ids : headings));
+  if (corner == eeg::kTrainDimension) RETURN_IF_ERROR(CheckTimeOrder(ids));
   const bool is_square = rows > 1 && rows == std::ssize(values) && corner.empty() && has_header;
   if (corner == eeg::kTrainDimension ||
       (is_square && (ids.empty() ? !is_alone : ids == headings))) {

@@ -41,9 +41,17 @@ absl::Status ReadTimes(v1::Dimension& time, const PlainArray& array, Importing& 
   v1::Timing& timing = *time.mutable_timing();
   if (!times.empty()) timing = TimingOf(times).value_or(timing);
   if (!rate.empty() && rate[0] > 0 && std::isfinite(rate[0])) {
-    // The rate settles the unit of the times, which may be samples.
-    if (std::abs(timing.rate() / rate[0] - 1) > 0.01)
-      timing.set_start(timing.start() * timing.rate() / rate[0]);
+    // The rate settles the unit of the times: seconds, milliseconds or samples.
+    const auto is_rate = [&](double hertz) { return std::abs(timing.rate() / hertz - 1) <= 0.01; };
+    if (timing.rate() > 0 && !is_rate(rate[0])) {
+      if (is_rate(rate[0] * 1000) || is_rate(rate[0] / 1000) || is_rate(1) || is_rate(1000)) {
+        timing.set_start(timing.start() * timing.rate() / rate[0]);
+      } else if (!importing.request.has_rate()) {
+        return AtField("rate", BadInput("Its times are those of ", timing.rate(),
+                                        " Hz, but it states a rate of ", rate[0],
+                                        " Hz. Say which is right with --rate."));
+      }
+    }
     timing.set_rate(rate[0]);
   }
   if (!start.empty() && eeg::HasSeconds(time)) timing.set_start(start[0]);
