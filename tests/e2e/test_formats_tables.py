@@ -22,6 +22,37 @@ def read(server, files, **options):
     return columns(run_import(server, "table", files, **options).outputs[0])
 
 
+@pytest.mark.parametrize(
+    ("saved_as", "encoding"),
+    [("cp1252", "windows-1252"), ("mac_roman", "macintosh"), ("utf-8-sig", "windows-1252")],
+)
+def test_a_named_encoding_is_read_unless_a_byte_order_mark_tells_another(
+    server, saved_as, encoding
+):
+    assert read(server, TRIALS.encode(saved_as), encoding=encoding) == READ
+
+
+def test_an_encoding_that_is_unknown_or_does_not_fit_is_refused(server):
+    files = {"x.csv": TRIALS.encode("cp1252")}
+    assert "with its --encoding" in refusal(server, "table", files)
+    assert 'no encoding "excel"' in refusal(server, "table", files, encoding="excel")
+    assert "in another encoding" in refusal(server, "table", files, encoding="shift_jis")
+
+
+@pytest.mark.parametrize(
+    "text", ["item;rt\n1.1;1,234\n1.2;2,5\n", "item;rt\n1.1;1,234\n1.2;2,500\n"]
+)
+def test_points_in_another_column_do_not_turn_decimal_commas_into_thousands(server, text):
+    assert '"1,234" could mark decimals or thousands' in refusal(server, "table", {"x.csv": text})
+    got = read(server, text, decimal_mark="DECIMAL_MARK_COMMA")
+    assert got == {"item": ["1.1", "1.2"], "rt": [1.234, 2.5]}
+
+
+def test_files_that_were_joined_may_each_have_a_byte_order_mark(server):
+    joined = TRIALS.encode("utf-8-sig") * 2
+    assert read(server, joined) == {name: values * 2 for name, values in READ.items()}
+
+
 def as_csv(*rows, **dialect):
     text = io.StringIO()
     csv.writer(text, **dialect).writerows(rows)

@@ -163,6 +163,7 @@ def test_ids_in_another_letter_case_are_two_stimuli_only_if_they_are_compared(se
     text = "one,two,distance\na,b,1\nA,c,2\nb,c,3\n"
     assert '"A" and "a" differ only in letter case' in refusal(server, "rdms", {"x.csv": text})
     assert import_array(server, "rdms", {"x.csv": text + "a,A,4\n"}).labels == [list("Aabc")]
+    assert "or a full stop" in refusal(server, "rdms", {"x.csv": text.replace("A", "a.")})
 
 
 def test_mistyped_id_in_a_long_table_is_pointed_out(server):

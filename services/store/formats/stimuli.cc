@@ -95,7 +95,7 @@ absl::StatusOr<v1::StimulusSet> FromFolder(const std::vector<const v1::File*>& f
 
 // If each stimulus has a .txt file of its name, reads them, and takes them off `left_out`.
 absl::Status AttachTexts(const std::vector<const v1::File*>& files, v1::StimulusSet& set,
-                         std::vector<std::string>& left_out, Context& context) {
+                         std::vector<std::string>& left_out, Importing& importing) {
   std::map<std::string, const v1::File*> by_id;
   for (const v1::File* file : files) {
     if (IsTextFile(file)) by_id[IdOfFile(*file)] = file;
@@ -108,9 +108,10 @@ absl::Status AttachTexts(const std::vector<const v1::File*>& files, v1::Stimulus
   double bytes = 0;
   for (const std::string& id : set.ids()) {
     const v1::File& file = *by_id[id];
-    absl::StatusOr<std::string> text = ReadTextStimulus(file, context);
+    absl::StatusOr<std::string> text = ReadTextStimulus(file, importing);
     RETURN_IF_ERROR(Within(file.path(), text.status()));
-    RETURN_IF_ERROR(context.RequireMemory(4 * (bytes += text->size()), "Holding the texts"));
+    RETURN_IF_ERROR(
+        importing.context.RequireMemory(4 * (bytes += text->size()), "Holding the texts"));
     column.add_texts(*std::move(text));
     read.insert(file.path());
   }
@@ -143,7 +144,7 @@ absl::StatusOr<v1::StimulusSet> FromFiles(Importing& importing) {
   if (!images.empty()) {
     ASSIGN_OR_RETURN(v1::StimulusSet set, FromFolder(images));
     // The images are of use without them.
-    const absl::Status attached = AttachTexts(others, set, left_out, importing.context);
+    const absl::Status attached = AttachTexts(others, set, left_out, importing);
     if (absl::IsInvalidArgument(attached)) {
       importing.Note("The images were given no texts. ", attached.message());
     } else {
@@ -160,7 +161,7 @@ absl::StatusOr<v1::StimulusSet> FromFiles(Importing& importing) {
   std::ranges::copy_if(others, std::back_inserter(texts), IsTextFile);
   if (texts.size() > 1) {
     ASSIGN_OR_RETURN(v1::StimulusSet set, FromFolder(texts));
-    RETURN_IF_ERROR(AttachTexts(texts, set, left_out, importing.context));
+    RETURN_IF_ERROR(AttachTexts(texts, set, left_out, importing));
     NoteLeftOut(std::move(left_out), "as they are hidden, documentation or not .txt files",
                 importing);
     return set;

@@ -151,6 +151,7 @@ absl::StatusOr<v1::Table> ReadBidsTable(const v1::File& file, Importing& importi
   v1::ImportRequest request;
   request.set_content(v1::CONTENT_TABLE);
   request.set_header(v1::HEADER_YES);
+  request.set_encoding(importing.request.encoding());
   *request.add_files() = file;
   Importing table(request, importing.context);
   ASSIGN_OR_RETURN(v1::Data data, ImportTable(table));

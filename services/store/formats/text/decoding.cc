@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_replace.h"
 #include "common/errors/wording.h"
 
 namespace likeness::store {
@@ -16,14 +17,21 @@ namespace {
 constexpr size_t kBlockBytes = 1 << 20;
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
 
-absl::StatusOr<std::string> FromUtf16(std::string_view bytes, Context& context) {
-  RETURN_IF_ERROR(context.RequireMemory(4.0 * bytes.size(), "This UTF-16 text"));
+absl::StatusOr<std::string> ToUtf8(std::string_view bytes, const std::string& encoding,
+                                   Context& context) {
+  RETURN_IF_ERROR(context.RequireMemory(4.0 * bytes.size(), "Converting this text to UTF-8"));
   gsize size = 0;
+  g_autoptr(GError) error = nullptr;
   const std::unique_ptr<char, void (*)(void*)> text(
-      g_convert(bytes.data(), std::ssize(bytes), "UTF-8", "UTF-16", nullptr, &size, nullptr),
+      g_convert(bytes.data(), std::ssize(bytes), "UTF-8", encoding.c_str(), nullptr, &size, &error),
       g_free);
-  if (!text) return BadInput("Its UTF-16 text is truncated or damaged. Copy or save it again.");
-  return std::string(text.get(), size);
+  if (text) return std::string(text.get(), size);
+  if (g_error_matches(error, G_CONVERT_ERROR, G_CONVERT_ERROR_NO_CONVERSION)) {
+    return AtField("encoding", BadInput("There is no encoding ", Quoted(encoding),
+                                        ". Give a name such as windows-1252 or shift_jis."));
+  }
+  return BadInput("Its ", encoding,
+                  " text is truncated or damaged, or in another encoding. Copy or save it again.");
 }
 
 }  // namespace
@@ -58,21 +66,28 @@ absl::StatusOr<std::string> Gunzip(std::string_view packed, Context& context) {
   return text;
 }
 
-absl::StatusOr<std::string> ReadText(const v1::File& file, Context& context) {
+absl::StatusOr<std::string> ReadText(const v1::File& file, const std::string& encoding,
+                                     Context& context) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(file, context));
   if (text.starts_with(kGzipMagic)) {
     ASSIGN_OR_RETURN(text, Gunzip(text, context));
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    ASSIGN_OR_RETURN(text, FromUtf16(text, context));
+    ASSIGN_OR_RETURN(text, ToUtf8(text, "UTF-16", context));
+  } else if (!encoding.empty() && !text.starts_with("\uFEFF")) {
+    ASSIGN_OR_RETURN(text, ToUtf8(text, encoding, context));
   }
   const size_t valid = std::min(utf8_range::SpanStructurallyValid(text), text.find('\0'));
   if (valid < text.size()) {
-    return BadInput("Line ", std::count(text.begin(), text.begin() + valid, '\n') + 1,
-                    " is not UTF-8 text. Save the file as UTF-8 (in Excel, as \"CSV UTF-8\" or "
-                    "xlsx: its plain \"CSV\" is in another encoding).");
+    return BadInput(
+        "Line ", std::count(text.begin(), text.begin() + valid, '\n') + 1,
+        " is not UTF-8 text. Save the file as UTF-8 (in Excel, as \"CSV UTF-8\" or "
+        "xlsx), or import it with its --encoding. That of Excel's plain \"CSV\" is windows-1252 "
+        "in Western Europe and the Americas.");
   }
   if (text.starts_with("\uFEFF")) text.erase(0, std::size("\uFEFF") - 1);
+  // Files that were joined end to end each bring their mark.
+  absl::StrReplaceAll({{"\n\uFEFF", "\n"}}, &text);
   return text;
 }
 

@@ -6,11 +6,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "common/data/array.h"
 #include "common/data/names.h"
 #include "common/data/natural_order.h"
+#include "common/data/spelling.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/labels.h"
 #include "services/store/formats/rdm_layout.h"
@@ -259,7 +259,7 @@ void KeepOrderOfRows(Coded& coded) {
 // "Cat" and "cat" are two stimuli only if a row compares them, as one would the letters A and a.
 absl::Status CheckLetterCase(const Coded& pairs) {
   std::vector<std::string> lower = pairs.labels;
-  for (std::string& id : lower) absl::AsciiStrToLower(&id);
+  for (std::string& id : lower) id = Folded(id);
   const std::vector<int> first = IndicesOf(lower, lower);
   for (size_t i = 0; i < pairs.codes.size(); i += 2) {
     const int a = pairs.codes[i], b = pairs.codes[i + 1];
@@ -268,7 +268,8 @@ absl::Status CheckLetterCase(const Coded& pairs) {
   for (int i = 0; i < std::ssize(first); ++i) {
     if (first[i] == i) continue;
     return BadInput("The ids ", Quoted(pairs.labels[first[i]]), " and ", Quoted(pairs.labels[i]),
-                    " differ only in letter case. Spell them alike or, if they are two stimuli, "
+                    " differ only in letter case, letter width or a full stop. Spell them alike "
+                    "or, if they are two stimuli, "
                     "give their pair a row.");
   }
   return absl::OkStatus();

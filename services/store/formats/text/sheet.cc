@@ -110,7 +110,8 @@ absl::StatusOr<Sheet> Sheet::Read(const v1::File& file, Importing& importing,
     sheet.separator_ = '\t';
     ASSIGN_OR_RETURN(sheet.cells_, ReadWorksheet(file, importing));
   } else {
-    ASSIGN_OR_RETURN(std::string text, ReadText(file, importing.context));
+    ASSIGN_OR_RETURN(std::string text,
+                     ReadText(file, importing.request.encoding(), importing.context));
     if (text.starts_with("*** Header Start ***")) {
       return BadInput("It is E-Prime's log of a run. Export its table from E-DataAid, as text.");
     }
@@ -247,28 +248,41 @@ absl::Status Sheet::ChooseDecimalMark(v1::DecimalMark wanted) {
   if (wanted || cells_.text.find(separator_ == ',' ? '"' : ',') == std::string::npos) {
     return absl::OkStatus();
   }
-  // One number that can be read in just one way settles it. Points are the rule.
+  // Points are the rule. Where cells stand apart by commas, one number with a point settles it.
   bool comma = false;
-  absl::Status doubt;
+  std::vector<bool> has_points(width_);
+  std::vector<int> first_doubt(width_, -1);
   for (int row = 0; row < rows(); ++row) {
     for (int column = 0; column < extent(row); ++column) {
       const std::string_view cell = at(row, column);
-      if (cell.find_first_of(comma ? "." : ".,") == cell.npos || HasPoint(row, column)) continue;
+      if (cell.find_first_of(".,") == cell.npos || HasPoint(row, column)) continue;
       const bool by_point = ParseNumber(cell, '.').has_value(),
                  by_comma = ParseNumber(cell, ',').has_value();
-      if (by_point && !by_comma) return absl::OkStatus();
-      if (by_comma && NamesTexts(at(0, column))) continue;
-      comma |= by_comma && !by_point;
-      if (doubt.ok() && by_point && GroupsThousands(cell, ',')) {
-        doubt =
-            BadInput("In line ", line(row), ", the comma of ", Quoted(cell),
-                     " could mark "
-                     "decimals or thousands. Use --decimal-mark comma or --decimal-mark point.");
+      if (by_point && !by_comma) {
+        if (separator_ == ',') return absl::OkStatus();
+        has_points[column] = true;
       }
+      if (!by_comma || NamesTexts(at(0, column))) continue;
+      comma |= !by_point;
+      if (by_point && first_doubt[column] < 0 && GroupsThousands(cell, ','))
+        first_doubt[column] = row;
     }
   }
-  if (!comma) return AtField("decimal_mark", doubt);
-  decimal_mark_ = ',';
+  const bool point = std::ranges::count(has_points, true) > 0;
+  if (comma && !point) {
+    decimal_mark_ = ',';
+    return absl::OkStatus();
+  }
+  // Amid signs of decimal commas, another column's "1.2" may be an item, a date or a version.
+  if (point && !comma && separator_ != ';') return absl::OkStatus();
+  for (int column = 0; column < width_; ++column) {
+    const int row = first_doubt[column];
+    if (row < 0 || has_points[column]) continue;
+    return AtField("decimal_mark",
+                   BadInput("In line ", line(row), ", the comma of ", Quoted(at(row, column)),
+                            " could mark decimals or thousands. Use --decimal-mark comma or "
+                            "--decimal-mark point."));
+  }
   return absl::OkStatus();
 }
 

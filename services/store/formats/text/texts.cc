@@ -54,8 +54,9 @@ bool MayBeWholeLines(const Sheet& sheet, const Columned& columns) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadTextStimulus(const v1::File& file, Context& context) {
-  ASSIGN_OR_RETURN(const std::string text, ReadText(file, context));
+absl::StatusOr<std::string> ReadTextStimulus(const v1::File& file, Importing& importing) {
+  ASSIGN_OR_RETURN(const std::string text,
+                   ReadText(file, importing.request.encoding(), importing.context));
   return absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 

@@ -8,7 +8,7 @@
 namespace likeness::store {
 
 // A file's whole text, with LF between its lines and no blank space at its ends.
-absl::StatusOr<std::string> ReadTextStimulus(const v1::File& file, Context& context);
+absl::StatusOr<std::string> ReadTextStimulus(const v1::File& file, Importing& importing);
 
 // Whether the first line of a sheet of one column is a heading such as "sentence". In a plain list,
 // unlike a table, such a word is more likely one of the stimuli.
