@@ -14,8 +14,8 @@ from torch.nn import functional
 from tests.e2e.tiny_models import DEVIATION, MEAN, TinyResNet, TinyTransformer
 from tests.support.embedding import model_input, save_photos
 from tests.support.faces import add_mtcnn, draw_faces
-from tests.support.refusals import refused
 from tests.support.jobs import digests, metadata, under_way, until_idle
+from tests.support.refusals import refused
 from tests.support.server import JobError, Server, columns, until
 from tests.support.training import LABELS, assert_trains_as_pytorch, fine_tune, images, save_classes
 

@@ -35,8 +35,7 @@ void AddCurves(const TrainingRun& run, const char* measure, const char* title, c
                 [](const Row& row) { return row.score->loss; });
   table.Numbers("accuracy", "The share of images classified correctly.",
                 [](const Row& row) { return row.score->accuracy; });
-  table.Numbers("n", "The number of images.",
-                [](const Row& row) { return row.score->images; });
+  table.Numbers("n", "The number of images.", [](const Row& row) { return row.score->images; });
   v1::Lines& lines = *table.output().mutable_figure()->mutable_lines();
   lines.set_x_column("epoch");
   lines.set_x_title("Epoch");

@@ -36,11 +36,11 @@ struct Decomposition {
 
   std::vector<int> channels;  // The brain's, and then the EOG's.
   int brain_count = 0;
-  std::vector<double> scales;  // For each of those, the standard deviation of its type.
-  Matrix unmixing, patterns;   // Both [component, channel], in the channels' units.
-  Matrix brain_unmixing;       // The best that passes each component whole without the EOG.
-  std::vector<double> reach;   // The share of each component's variance that brain channels show.
-  std::vector<double> shares;  // Of the brain channels' variance, with each type scaled.
+  std::vector<double> scales;    // For each of those, the standard deviation of its type.
+  Matrix unmixing, patterns;     // Both [component, channel], in the channels' units.
+  Matrix brain_unmixing;         // The best that passes each component whole without the EOG.
+  std::vector<double> reach;     // The share of each component's variance that brain channels show.
+  std::vector<double> shares;    // Of the brain channels' variance, with each type scaled.
   int rank = 0, iterations = 0;  // The rank is that of the brain channels.
   int64_t samples = 0;
   double gradient = 0;
