@@ -253,7 +253,9 @@ class Joiner {
   // Numbers out of order show that the table was sorted or shuffled, perhaps without the epochs.
   absl::Status CheckOrder(std::span<const int> rows) const {
     for (const v1::Column& column : labels_.columns()) {
-      const bool is_pandas_index = column.name() == "column1" && labels_.columns_size() > 1;
+      const bool is_pandas_index =
+          column.name() == "column1" && labels_.columns_size() > 1 &&
+          std::ranges::all_of(rows, [&](int row) { return IsDigits(CellText(column, row)); });
       if ((!is_pandas_index && PlacesCounted(column.name()).empty()) || !IsShuffled(column, rows)) {
         continue;
       }

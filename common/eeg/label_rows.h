@@ -11,8 +11,7 @@
 
 namespace likeness::eeg {
 
-// An epoch's row among the events that MNE cut it from, which dropping other epochs leaves as it
-// is.
+// An epoch's row among the events that MNE cut it from, before any epoch was dropped.
 inline constexpr std::string_view kEventIndex = "event_index";
 
 // One participant's trials in one Array of epochs.

@@ -53,6 +53,7 @@ def test_rows_whose_count_is_out_of_order_are_refused(server, order):
     "order",
     [
         {"image_index": SHUFFLED},
+        {"column1": RT},
         {"trial": [1, 2, 4, 7, 8, 9]},
         {"run": [1, 1, 1, 2, 2, 2], "trial": [1, 2, 3, 1, 2, 3]},
         {"run": [1, 1, 1, 2, 2, 2], "trial": [2, 4, 7, 1, 3, 8]},
