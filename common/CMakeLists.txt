@@ -25,7 +25,7 @@ add_custom_target(likeness_build_digest BYPRODUCTS ${build_digest} VERBATIM
 likeness_library(likeness_build SOURCES ${build_digest})
 
 likeness_library(likeness_api
-  SOURCES api/commands.cc api/descriptor_set.cc api/wire_status.cc
+  SOURCES api/commands.cc api/descriptor_set.cc api/option_limits.cc api/wire_status.cc
   DEPS likeness_errors likeness_protos)
 set_source_files_properties(api/descriptor_set.cc PROPERTIES
                             COMPILE_OPTIONS --embed-dir=${PROJECT_BINARY_DIR}/protos

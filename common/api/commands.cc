@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "common/api/option_limits.h"
 #include "common/errors/wording.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/reflection.h"
@@ -49,27 +50,11 @@ absl::StatusOr<int32_t> ParseEnum(const google::protobuf::EnumDescriptor& type,
                   DidYouMean(typed, choices));
 }
 
-absl::Status CheckValue(const Message& request, const FieldDescriptor& field) {
-  const auto* reflection = request.GetReflection();
-  double value;
-  switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_INT32:
-      value = reflection->GetInt32(request, &field);
-      break;
-    case FieldDescriptor::CPPTYPE_INT64:
-      value = reflection->GetInt64(request, &field);
-      break;
-    case FieldDescriptor::CPPTYPE_DOUBLE:
-      value = reflection->GetDouble(request, &field);
-      break;
-    case FieldDescriptor::CPPTYPE_ENUM:
-      if (field.enum_type()->FindValueByNumber(reflection->GetEnumValue(request, &field))) {
-        return absl::OkStatus();
-      }
-      return BadInput(field.name(), " must be one of ", QuotedList(Spellings(*field.enum_type())),
-                      ".");
-    default:
-      return absl::OkStatus();
+absl::Status CheckNumber(const FieldDescriptor& field, double value) {
+  if (const auto* type = field.enum_type()) {
+    // A list has no use for the value that stands for none.
+    if (value != 0 && type->FindValueByNumber(static_cast<int>(value))) return absl::OkStatus();
+    return BadInput(field.name(), " must be one of ", QuotedList(Spellings(*type)), ".");
   }
   const v1::FieldRule& rule = RuleOf(field);
   if (!std::isfinite(value)) return BadInput(field.name(), " must be a finite number.");
@@ -77,6 +62,32 @@ absl::Status CheckValue(const Message& request, const FieldDescriptor& field) {
   if (!low && !(rule.has_max() && value > rule.max())) return absl::OkStatus();
   return BadInput(field.name(), " must be at ", low ? "least " : "most ",
                   absl::StrFormat("%.15g, not %.15g.", low ? rule.min() : rule.max(), value));
+}
+
+template <typename T, typename Getter>
+absl::Status CheckNumbers(const Message& request, const FieldDescriptor& field, Getter get) {
+  const auto* reflection = request.GetReflection();
+  if (!field.is_repeated()) return CheckNumber(field, (reflection->*get)(request, &field));
+  for (const T value : reflection->GetRepeatedFieldRef<T>(request, &field)) {
+    RETURN_IF_ERROR(CheckNumber(field, value));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckValues(const Message& request, const FieldDescriptor& field) {
+  using google::protobuf::Reflection;
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT32:
+      return CheckNumbers<int32_t>(request, field, &Reflection::GetInt32);
+    case FieldDescriptor::CPPTYPE_INT64:
+      return CheckNumbers<int64_t>(request, field, &Reflection::GetInt64);
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return CheckNumbers<double>(request, field, &Reflection::GetDouble);
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return CheckNumbers<int32_t>(request, field, &Reflection::GetEnumValue);
+    default:
+      return absl::OkStatus();
+  }
 }
 
 // Whether it is an option of face alignment, in a request that could align and does not.
@@ -110,7 +121,7 @@ absl::Status ApplyRule(Message& request, const FieldDescriptor& field) {
     return given ? BadInput(field.name(), " has no effect with landmarks, which give the faces.")
                  : absl::OkStatus();
   }
-  if (given) return field.is_repeated() ? absl::OkStatus() : CheckValue(request, field);
+  if (given) return CheckValues(request, field);
   const v1::FieldRule& rule = RuleOf(field);
   if (rule.required()) return BadInput(field.name(), " is required.");
   if (rule.default_value().empty()) return absl::OkStatus();
@@ -263,6 +274,7 @@ absl::Status SetFromText(Message& message, const FieldDescriptor& field, std::st
 }
 
 absl::Status ApplyFieldRules(Message& request) {
+  RETURN_IF_ERROR(CheckOptionLimits(request));
   for (int i = 0; i < request.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *request.GetDescriptor()->field(i);
     RETURN_IF_ERROR(AtField(field.name(), ApplyRule(request, field)));

@@ -2,6 +2,7 @@
 
 #include <grpcpp/impl/proto_utils.h>
 
+#include "common/api/option_limits.h"
 #include "google/protobuf/wire_format_lite.h"
 
 namespace likeness {
@@ -57,7 +58,7 @@ absl::Status ParseRequest(grpc::ByteBuffer& bytes, Message& request) {
     return BadInput("This server does not know field ", unknown.field(0).number(), " of ",
                     request.GetTypeName(), ". Use a client of the server's version.");
   }
-  return absl::OkStatus();
+  return CheckOptionLimits(request);
 }
 
 }  // namespace likeness

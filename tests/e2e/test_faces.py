@@ -221,7 +221,7 @@ def test_whole_image_is_used_on_request_and_told(server, scenes):
         ({"margin": 8}, "no effect without align"),
         ({**BOX, "margin": 160}, "below 160"),
         ({**BOX, "thresholds": [0.5, 0.5]}, "three thresholds"),
-        ({**BOX, "thresholds": [0.5, 0.5, float("nan")]}, "three thresholds"),
+        ({**BOX, "thresholds": [0.5, 0.5, float("nan")]}, "thresholds must be a finite number"),
         ({**BOX, "no_face": "NO_FACE_SKIP"}, "`align` can leave images out"),
         ({**BOX, "detector": {"name": "pixels"}}, "not a face detector"),
     ],

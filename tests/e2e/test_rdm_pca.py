@@ -209,7 +209,7 @@ def with_row(values):
         (GOOD, {"components": 1, "distance": "correlation"}, "no correlation is defined"),
         (GOOD, {"fatigue": [1.5, 0.9]}, "ALPHA must be from 0 to 1, not 1.5"),
         (GOOD, {"fatigue": [0.5, -0.1]}, "BETA must be from 0 to 1, not -0.1"),
-        (GOOD, {"fatigue": [np.nan, 0.9]}, "ALPHA must be from 0 to 1"),
+        (GOOD, {"fatigue": [np.nan, 0.9]}, "fatigue must be a finite number"),
         (GOOD, {"fatigue": [0.5]}, "two numbers"),
         (GOOD, {"sharpen": 1.01}, "at most 1"),
         (GOOD, {"sharpen": 0.5, "fatigue": [0.5, 0.9]}, "not both"),

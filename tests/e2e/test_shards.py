@@ -149,6 +149,14 @@ def test_timeout_ends_a_job_and_frees_the_processor(fresh_server):
     until_idle(fresh_server.process)
 
 
+def test_job_that_ends_soon_after_its_timeout_stores_nothing(fresh_server):
+    rows = "".join(f"{row},{row / 7}\n" for row in range(20_000))
+    file = {"path": "a.csv", "chunks": fresh_server.upload(f"a,b\n{rows}".encode())}
+    with pytest.raises(JobError, match="timeout"):
+        fresh_server.run("Import", name="a", content="CONTENT_TABLE", files=[file], timeout=0.001)
+    assert not fresh_server.call("ListItems").items
+
+
 def test_timeout_is_no_part_of_a_results_key(fresh_server):
     request = evaluation(fresh_server, 10)
     fresh_server.run("Evaluate", **request)

@@ -51,7 +51,16 @@ int64_t DeadlineOf(const JobRow& row, const Message& request) {
   return seconds == 0 ? 0 : row.create_time + static_cast<int64_t>(seconds * 1e6);
 }
 
+absl::Status TimedOut() {
+  return absl::DeadlineExceededError("The job had not ended by its timeout, and was given up.");
+}
+
 }  // namespace
+
+absl::Status CheckTimeout(const JobRow& row, const Message& request) {
+  const int64_t deadline = DeadlineOf(row, request);
+  return deadline != 0 && deadline <= Now() ? TimedOut() : absl::OkStatus();
+}
 
 absl::StatusOr<const MethodDescriptor*> FindJobMethod(std::string_view name) {
   for (const MethodDescriptor* method : JobMethods()) {
@@ -219,10 +228,7 @@ void Ledger::Tick() {
   const std::map<JobId, absl::Status> unrecorded = unrecorded_failures_;
   lock.unlock();
   for (const auto& [id, error] : unrecorded) Fail(id, error);
-  for (const JobId& id : live_.Overdue(Now())) {
-    Fail(id,
-         absl::DeadlineExceededError("The job had not ended by its timeout, and was given up."));
-  }
+  for (const JobId& id : live_.Overdue(Now())) Fail(id, TimedOut());
 }
 
 }  // namespace likeness::store

@@ -77,5 +77,7 @@ class Ledger {
 absl::StatusOr<const MethodDescriptor*> FindJobMethod(std::string_view name);
 // An unfinished job's.
 absl::StatusOr<std::unique_ptr<Message>> RequestOf(const JobRow& row);
+// DEADLINE_EXCEEDED once the job's timeout has passed, which may be between two ticks.
+absl::Status CheckTimeout(const JobRow& row, const Message& request);
 
 }  // namespace likeness::store

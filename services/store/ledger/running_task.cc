@@ -57,7 +57,8 @@ bool RunningTask::last_chance() const { return crashes_ == kMostCrashes - 1; }
 
 absl::Status RunningTask::StillWanted(Database& database) const {
   ASSIGN_OR_RETURN(const JobRow row, JobTable(database).Get(id_.job));
-  return row.finished() ? absl::CancelledError("The job was cancelled.") : absl::OkStatus();
+  if (row.finished()) return absl::CancelledError("The job was cancelled.");
+  return CheckTimeout(row, *request_);
 }
 
 absl::Status RunningTask::SetCrashes(Database& database, int64_t crashes) const {
