@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 
 namespace likeness {
@@ -16,7 +17,7 @@ absl::StatusOr<Config> Config::Read(const ModelFiles& files, const std::string& 
 }
 
 absl::StatusOr<Config> Config::Parse(std::string_view file_name, std::string_view json) {
-  const auto root = nlohmann::json::parse(json, nullptr, false);
+  const auto root = ParseJson(json);
   if (!root.is_object()) return BadInput(file_name, " is not a JSON object. Is it truncated?");
   Config config;
   config.file_name_ = file_name;

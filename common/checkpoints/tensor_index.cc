@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "common/checkpoints/pytorch.h"
 #include "common/checkpoints/safetensors.h"
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 #include "common/models/file_choice.h"
 
@@ -52,7 +53,7 @@ absl::StatusOr<TensorIndex> ReadOneFile(const ModelFiles& files, const std::stri
 
 absl::StatusOr<TensorIndex> ReadShards(const ModelFiles& files, const std::string& list) {
   ASSIGN_OR_RETURN(const std::string text, ReadWhole(files, list, kMostDescriptionBytes));
-  const auto root = nlohmann::json::parse(text, nullptr, false);
+  const auto root = ParseJson(text);
   const auto places = root.find("weight_map");
   if (places == root.end() || !places->is_object() || places->empty() ||
       !std::ranges::all_of(*places, &nlohmann::json::is_string)) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 
 namespace likeness {
@@ -53,7 +54,7 @@ absl::StatusOr<const Family*> FindFamily(const NetworkType& type) {
 }
 
 NetworkType TypeIn(std::string_view configuration) {
-  const auto options = nlohmann::json::parse(configuration, nullptr, false);
+  const auto options = ParseJson(configuration);
   if (options.contains("model_cfg")) return {"open_clip"};
   const bool from_timm = options.contains("architecture");
   const auto name = options.find(from_timm ? "architecture" : "model_type");

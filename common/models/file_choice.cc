@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 #include "common/models/mapper_record.h"
 
@@ -94,7 +95,7 @@ class Chooser {
 
   absl::StatusOr<Json> ReadJson(const std::string& path) {
     ASSIGN_OR_RETURN(const std::string text, folder_.Read(path));
-    return Json::parse(text, nullptr, false);
+    return ParseJson(text);
   }
 
   // Empty if there is none.

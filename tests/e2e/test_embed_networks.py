@@ -188,7 +188,7 @@ def test_bad_weights_are_refused_with_the_cause(server, photos, tmp_path, words)
     [
         ('{"model_type": "t5"}', 'architecture is "t5"'),
         ('{"model_type": "vi', "config.json is not a JSON object"),
-        ('{"a": ' + "[" * 500_000 + "]" * 500_000 + "}", 'architecture is ""'),
+        ('{"a": ' + "[" * 500_000 + "]" * 500_000 + "}", "not a JSON object"),
         (
             '{"architecture": "resnet50d", "pretrained_cfg": {"input_size": [3, 224, 224]}}',
             '"architecture" is "resnet50d"',

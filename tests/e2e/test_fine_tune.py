@@ -318,6 +318,13 @@ def test_unfit_recipes_are_refused(server, photos, vit):
     assert "no place for a classifier" in refusal(server, photos[0], "pixels")
 
 
+def test_configuration_nested_without_end_is_refused(server, photos, tmp_path):
+    """Writing it into the trained model would overflow the stack."""
+    config = TinyResNet().save(tmp_path) / "config.json"
+    config.write_text(config.read_text()[:-1] + ', "_x": ' + "[" * 200_000 + "]" * 200_000 + "}")
+    assert "config.json" in refusal(server, photos[0], tmp_path, epochs=1)
+
+
 def test_divergence_is_reported(server, photos, tmp_path):
     model = TinyResNet().save(tmp_path)
     message = refusal(server, photos[0], model, train_from="all", learning_rate=1e6)

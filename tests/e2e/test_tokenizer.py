@@ -133,6 +133,10 @@ def nested(depth):
     return f'{{"model": {json.dumps(bpe("a", []))}, "normalizer": {steps}}}'
 
 
+def longest_word(length):
+    return {"model": bert()["model"] | {"max_input_chars_per_word": length}}
+
+
 REFUSED = {
     '"Unigram" is not implemented': {"model": {"type": "Unigram", "vocab": []}},
     '"Precompiled" is not implemented': bert() | {"normalizer": {"type": "Precompiled"}},
@@ -145,7 +149,11 @@ REFUSED = {
     "id must be a whole number": {"model": bpe("a", []) | {"vocab": {"a": -1}}},
     "Is it truncated?": json.dumps(gpt2())[:-9],
     "Save the tokenizer again": {"model": bpe("a", []) | {"merges": [["a"]]}},
-    "more than 16 steps": nested(10**5),
+    "more than 16 steps": nested(20),
+    "not a JSON object": nested(10**5),
+    "at most 1000": longest_word(2**64 - 1),
+    "max_input_chars_per_word": longest_word(1e19),
+    "not negative": longest_word(-1),
 }
 
 

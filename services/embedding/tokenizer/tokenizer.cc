@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 #include "services/embedding/tokenizer/characters.h"
 #include "services/embedding/tokenizer/pipeline.h"
@@ -145,7 +146,8 @@ class Reader {
     for (const Json& piece : ListOf(step.at("single"))) {
       const bool is_text = Has(piece, "Sequence");
       const Json& fields = piece.at(is_text ? "Sequence" : "SpecialToken");
-      if (fields.at("type_id").get<int>() != 0) return NotImplemented("template option", "type_id");
+      if (fields.at("type_id").get<double>() != 0)
+        return NotImplemented("template option", "type_id");
       texts += is_text;
       if (is_text) continue;
       std::vector<int32_t>& side = texts == 0 ? pipeline_.opening : pipeline_.closing;
@@ -184,10 +186,13 @@ class Reader {
   }
 
   absl::Status ReadWordPiece(const Json& model) {
-    const int64_t longest_word = model.at("max_input_chars_per_word");
-    if (longest_word > kLongestWord) {
-      return BadInput("The option max_input_chars_per_word must be at most ", kLongestWord, ".");
+    // As an integer, a huge number would wrap around and make every word unknown.
+    const double stated = model.at("max_input_chars_per_word");
+    if (stated < 0 || stated > kLongestWord) {
+      return BadInput("The option max_input_chars_per_word must be at most ", kLongestWord,
+                      ", and not negative.");
     }
+    const auto longest_word = static_cast<int64_t>(stated);
     ASSIGN_OR_RETURN(const int32_t unknown, IdOf(TextOf(model.at("unk_token")), vocabulary_));
     pipeline_.encode_word =
         MakeWordPiece(std::move(vocabulary_),
@@ -238,7 +243,7 @@ class Reader {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parse(std::string_view json) {
-  const Json file = Json::parse(json, nullptr, false);
+  const Json file = ParseJson(json);
   if (!file.is_object()) return BadInput("tokenizer.json is not a JSON object. Is it truncated?");
   auto pipeline = std::make_unique<Pipeline>();
   try {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 
 namespace likeness::embedding {
@@ -18,7 +19,7 @@ struct Module {
 
 absl::StatusOr<std::vector<Module>> ListModules(const ModelFiles& files) {
   ASSIGN_OR_RETURN(const std::string json, ReadWhole(files, "modules.json", 1 << 20));
-  const auto list = nlohmann::json::parse(json, nullptr, false);
+  const auto list = ParseJson(json);
   if (!list.is_array() || list.size() > kMostModules) {
     return BadInput("modules.json is not a JSON list of up to ", kMostModules,
                     " modules. Is it truncated?");

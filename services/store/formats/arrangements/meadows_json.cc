@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/data/chunks.h"
+#include "common/data/json.h"
 #include "common/errors/wording.h"
 #include "services/store/formats/arrangements/rows.h"
 
@@ -11,27 +12,16 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kDeepest = 64;
 // A node of the tree, with its key, in the worst case.
 constexpr double kBytesPerValue = 150;
 
 // Before any tree is built.
 absl::Status CheckLimits(std::string_view text, const Context& context) {
-  double values = 1;
-  int depth = 0;
-  bool quoted = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    quoted ^= c == '"';
-    at += quoted && c == '\\';
-    if (quoted) continue;
-    const bool opens = c == '[' || c == '{';
-    values += opens || c == ',';
-    depth += opens - (c == ']' || c == '}');
-    if (depth > kDeepest)
-      return BadInput("It is nested over ", kDeepest, " deep, as no export is.");
-  }
-  return context.RequireMemory(2.0 * text.size() + values * kBytesPerValue, "Reading it as JSON");
+  const JsonSize size(text);
+  if (size.depth > kDeepestJson)
+    return BadInput("It is nested over ", kDeepestJson, " deep, as no export is.");
+  return context.RequireMemory(2.0 * text.size() + size.values * kBytesPerValue,
+                               "Reading it as JSON");
 }
 
 // These give null, nothing and NaN for what is absent or of another type.
@@ -129,7 +119,7 @@ absl::Status ReadParticipation(const Json& participation, Sitting sitting, Impor
 absl::Status ReadMeadowsJson(const v1::File& file, Importing& importing, ArrangementRows& rows) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file, importing.context));
   RETURN_IF_ERROR(CheckLimits(text, importing.context));
-  const Json root = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Json root = ParseJson(text);
   if (root.is_discarded()) return BadInput("It is not JSON, or is cut short. Download it again.");
   if (!TasksOf(root).empty()) {
     return ReadParticipation(root, {NicknameOrTaskIn(file.path())}, importing, rows);
