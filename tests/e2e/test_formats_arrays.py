@@ -335,6 +335,13 @@ def test_truncation_anywhere_is_refused(server, name):
         assert refusal(server, "rdms", {name: whole[:size]}).startswith(name)
 
 
+def test_rows_of_text_that_a_matlab_file_only_claims_are_not_made(server):
+    cell = np.array(["abcde"], object)
+    file = saved(scipy.io.savemat, {"ids": cell})
+    shape, claimed = np.int32([1, 5]).tobytes(), np.int32([2**31 - 1, 5]).tobytes()
+    assert "not all there" in refusal(server, "table", {"x.mat": file.replace(shape, claimed)})
+
+
 @pytest.mark.parametrize("name", WHOLE)
 def test_corruption_is_refused_or_harmless_where_there_is_a_checksum(server, name):
     rng = np.random.default_rng(6)

@@ -132,6 +132,11 @@ void AppendRows(const Text& units, size_t rows, std::vector<std::string>& texts)
 
 size_t RowsOfText(const matvar_t* item) { return IsEmpty(item) ? 1 : item->dims[0]; }
 
+// Each row takes memory, even one that the file only claims. A lone one may be stored as nothing.
+bool HasAllRows(const matvar_t* item) {
+  return RowsOfText(item) == 1 || (item->data != nullptr && RowsOfText(item) <= item->nbytes);
+}
+
 // Throws if it is not Unicode.
 void AppendTexts(const matvar_t* item, size_t rows, std::vector<std::string>& texts) {
   const auto units = [&]<typename Unit>(Unit) {
@@ -154,6 +159,9 @@ void AppendTexts(const matvar_t* item, size_t rows, std::vector<std::string>& te
 }
 
 void WriteTexts(const Group& group) {
+  if (!std::ranges::all_of(group.items, HasAllRows)) {
+    return WriteRemark(Record::kDamaged, group.name, "its text is not all there");
+  }
   const size_t rows = RowsOfText(group.items[0]);
   std::vector<std::string> texts;
   try {
@@ -239,7 +247,7 @@ int64_t ElementCount(const matvar_t* variable) { return Count(ShapeOf(variable))
 std::optional<std::string> TextOf(const matvar_t* variable) {
   if (variable && variable->class_type >= MAT_C_FUNCTION) return std::nullopt;
   if (IsEmpty(variable)) return "";
-  if (variable->class_type != MAT_C_CHAR) return std::nullopt;
+  if (variable->class_type != MAT_C_CHAR || !HasAllRows(variable)) return std::nullopt;
   std::vector<std::string> rows;
   try {
     AppendTexts(variable, RowsOfText(variable), rows);

@@ -1,5 +1,7 @@
 #include "services/store/formats/text/workbook.h"
 
+#include <utf8_validity.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -55,7 +57,10 @@ absl::StatusOr<Cells> ReadWorksheet(const v1::File& file, Importing& importing) 
   const std::string_view content = (*chosen)->content;
   int64_t rows = 0;
   int width = 0;
-  RETURN_IF_ERROR(EachCell(content, [&](const SheetCell& cell, std::string_view) {
+  RETURN_IF_ERROR(EachCell(content, [&](const SheetCell& cell, std::string_view text) {
+    if (!utf8_range::IsStructurallyValid(text)) {
+      return BadInput("The workbook is damaged (a cell is not UTF-8). Copy or save it again.");
+    }
     rows = std::max(rows, int64_t{cell.row} + 1);
     width = std::max(width, cell.column + 1);
     if (cell.kind != SheetCell::kUncalculated) return absl::OkStatus();

@@ -19,6 +19,7 @@ absl::StatusOr<StructArray> StructArrayOf(std::string_view cells, Context& conte
     const auto cell = Take<SheetCell>(cells);
     std::string text = AsUtf8(TakeBytes(cells, cell.text_bytes));
     if (cell.row == 0) {
+      if (!array.elements.empty()) return BadInput("It is damaged. Save it again from EEGLAB.");
       array.fields.push_back(std::move(text));
       continue;
     }
