@@ -5,7 +5,7 @@ likeness_library(likeness_formats
           arrays/child_parser.cc arrays/npy.cc arrays/rsatoolbox.cc arrays/rsatoolbox_export.cc
           arrays/array_table.cc arrays/splicer.cc arrays/tensor.cc arrays/variables.cc
           arrays/matlab_export.cc arrays/matlab_import.cc arrays/matlab_layout.cc
-          arrays/stack.cc arrays/torch_file.cc
+          arrays/child_process.cc arrays/stack.cc arrays/torch_file.cc
           text/cells.cc text/columns.cc text/decoding.cc text/feature_rows.cc text/pair_names.cc
           text/rdm_long.cc text/rdm_matrix.cc text/sheet.cc text/sheet_export.cc
           text/summary_rows.cc text/tables.cc text/texts.cc text/workbook.cc text/xlsx_export.cc

@@ -1,10 +1,11 @@
-// The store's side of likeness-parse.
+// What likeness-parse reads from a file.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "services/store/formats/arrays/child_process.h"
 #include "services/store/formats/arrays/tensor.h"
 #include "services/store/formats/files.h"
 #include "services/store/formats/parser/protocol.h"
@@ -12,22 +13,6 @@
 namespace likeness::store {
 
 // All of it is thread-safe, and runs the child under caps on memory and time.
-
-// What the child wrote. `owner` keeps the bytes alive.
-struct ChildOutput {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;
-};
-
-// `job` is one of those in protocol.h. The bytes are its standard input.
-absl::StatusOr<ChildOutput> RunChild(std::string_view job, const Bytes& input_bytes,
-                                     Context& context);
-
-// For input that is made piece by piece, and comes to about `size` bytes.
-using ChildInput = absl::FunctionRef<absl::Status(std::string_view bytes)>;
-absl::StatusOr<ChildOutput> RunChild(std::string_view job, int64_t size,
-                                     absl::FunctionRef<absl::Status(ChildInput)> write_input,
-                                     Context& context);
 
 struct ParsedRecord {
   Record header;
