@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "common/checkpoints/pickle_globals.h"
+#include "common/errors/wording.h"
 
 namespace likeness {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 // A tensor takes about 10 values and 30 steps.
 constexpr size_t kMostValues = 1 << 20;
 constexpr uint64_t kMostSteps = 1 << 22;
+constexpr uint64_t kBytesOfAStep = 24;  // A pointer in a growing vector, or a piece of text.
 
 // As in Python's pickletools. Those that no pickler of protocols 2 to 5 writes are left out.
 // clang-format off
@@ -122,6 +124,12 @@ class Unpickler::Machine {
       in_.Fail(
           BadInput("Its pickle holds far more objects than Likeness reads. Save weights alone, ",
                    "with torch.save(model.state_dict(), FILE), and latents as one tensor."));
+    }
+    const int64_t bytes = owner_.values_.size() * sizeof(Pickled) + owner_.steps_ * kBytesOfAStep;
+    if (bytes > owner_.memory_budget_) {
+      in_.Fail(absl::ResourceExhaustedError(absl::StrCat(
+          "Its pickle needs more memory than the budget of ", HumanBytes(owner_.memory_budget_),
+          ". Save one tensor, or restart the server with a larger LIKENESS_MEMORY_BUDGET.")));
     }
     return in_.status().ok();
   }

@@ -41,6 +41,11 @@ struct Pickled {
 // Owns the values that it reads, and bounds the time and memory that they all take.
 class Unpickler {
  public:
+  // Its own bounds keep it to about this many bytes.
+  static constexpr int64_t kMostBytes = 200'000'000;
+
+  explicit Unpickler(int64_t memory_budget) : memory_budget_(memory_budget) {}
+
   // Leaves the cursor at the pickle's end.
   absl::StatusOr<const Pickled*> Read(Cursor& cursor);
   // Those in all that it has read.
@@ -49,6 +54,7 @@ class Unpickler {
  private:
   class Machine;
 
+  const int64_t memory_budget_;
   std::deque<Pickled> values_;
   std::vector<const Pickled*> references_;
   uint64_t steps_ = 0;

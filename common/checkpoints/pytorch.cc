@@ -66,7 +66,8 @@ absl::Status OtherArchive(std::string_view kind) {
                   "give the checkpoint that is in it.");
 }
 
-absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, ChooseTensors choose) {
+absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, ChooseTensors choose,
+                                        int64_t memory_budget) {
   ASSIGN_OR_RETURN(const auto entries, ReadZipDirectory(file));
   const auto pickle = std::ranges::find_if(entries, [](const auto& entry) {
     return entry.first.ends_with("/data.pkl") && std::ranges::count(entry.first, '/') == 1;
@@ -86,7 +87,7 @@ absl::StatusOr<TensorIndex> ReadZipForm(const ByteSource& file, ChooseTensors ch
   }
   ASSIGN_OR_RETURN(const Extent extent, locate("data.pkl"));
   Cursor in(file, extent.offset);
-  Unpickler unpickler;
+  Unpickler unpickler(memory_budget);
   ASSIGN_OR_RETURN(const Pickled* root, unpickler.Read(in));
   if (in.position() > extent.offset + extent.bytes) return Damaged("its pickle has no end");
   return IndexOf(*root, choose, ViewOf,
@@ -101,10 +102,11 @@ Extent SkipStorage(Cursor& in, const ValueType& type) {
   return {offset, in.position() - offset};
 }
 
-absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, ChooseTensors choose) {
+absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, ChooseTensors choose,
+                                           int64_t memory_budget) {
   constexpr int64_t kMagicLowBits = static_cast<int64_t>(0xa86a20f9469cfc6c);
   Cursor in(file);
-  Unpickler unpickler;
+  Unpickler unpickler(memory_budget);
   ASSIGN_OR_RETURN(const Pickled* magic, unpickler.Read(in));
   if (magic->integer != kMagicLowBits) {
     return BadInput(
@@ -139,12 +141,13 @@ absl::StatusOr<TensorIndex> ReadLegacyForm(const ByteSource& file, ChooseTensors
 // and then a pickled tuple and some binary fields for each.
 class TarForm {
  public:
-  static absl::StatusOr<TensorIndex> Read(const ByteSource& file, ChooseTensors choose) {
+  static absl::StatusOr<TensorIndex> Read(const ByteSource& file, ChooseTensors choose,
+                                          int64_t memory_budget) {
     ASSIGN_OR_RETURN(const auto entries, ReadTarDirectory(file));
     for (const char* name : {"storages", "tensors", "pickle"}) {
       if (!entries.contains(name)) return OtherArchive("tar");
     }
-    TarForm form;
+    TarForm form(memory_budget);
     RETURN_IF_ERROR(form.ReadStorages(Cursor(file, entries.at("storages").offset)));
     RETURN_IF_ERROR(form.ReadTensors(Cursor(file, entries.at("tensors").offset)));
     Cursor in(file, entries.at("pickle").offset);
@@ -155,6 +158,8 @@ class TarForm {
   }
 
  private:
+  explicit TarForm(int64_t memory_budget) : unpickler_(memory_budget) {}
+
   struct Storage {
     const ValueType* type;
     Extent extent;

@@ -16,7 +16,8 @@ namespace likeness {
 
 // Names the tensors to index, among all that was pickled. FindStateDict is one such.
 using ChooseTensors = absl::FunctionRef<absl::StatusOr<PickledTensors>(const Pickled& root)>;
-using PyTorchReader = absl::StatusOr<TensorIndex>(const ByteSource& file, ChooseTensors choose);
+using PyTorchReader = absl::StatusOr<TensorIndex>(const ByteSource& file, ChooseTensors choose,
+                                                  int64_t memory_budget);
 
 // The reader for the form that has these first 512 bytes, or null.
 PyTorchReader* PyTorchReaderFor(std::string_view start);

@@ -39,7 +39,8 @@ absl::StatusOr<TensorIndex> ReadByContent(const ByteSource& file) {
   RETURN_IF_ERROR(file.read(0, start));
   // First, since a header's length may start with the same bytes as a pickle.
   if (StartsLikeSafetensors(start)) return ReadSafetensorsIndex(file);
-  if (PyTorchReader* read = PyTorchReaderFor(start)) return read(file, FindStateDict);
+  if (PyTorchReader* read = PyTorchReaderFor(start))
+    return read(file, FindStateDict, Unpickler::kMostBytes);
   return BadInput(Impostor(start));
 }
 

@@ -23,7 +23,7 @@ absl::StatusOr<std::map<std::string, std::string>> ReadTrainingOptions(const Byt
   std::string start(std::min<int64_t>(file.size, 512), '\0');
   RETURN_IF_ERROR(file.read(0, start));
   PyTorchReader* const read = StartsLikeSafetensors(start) ? nullptr : PyTorchReaderFor(start);
-  if (read != nullptr) RETURN_IF_ERROR(read(file, look).status());
+  if (read != nullptr) RETURN_IF_ERROR(read(file, look, Unpickler::kMostBytes).status());
   return options;
 }
 

@@ -171,6 +171,12 @@ std::string StimulusJoin::NameOf(int stimulus) const {
 
 absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v1::Input& stimuli,
                                          bool common_only, bool for_rdm) {
+  constexpr int64_t kMostJoined = 10'000'000;
+  for (const StimulusAxis& axis : axes) {
+    if (axis.size <= kMostJoined) continue;
+    return BadInput(Quoted(axis.input), " has ", axis.size, " stimuli or rows, and may have ",
+                    kMostJoined, ". Check the order of its axes.");
+  }
   std::vector<std::string> ordered_by_stimuli;
   if (stimuli.has_value()) {
     for (const StimulusAxis& axis : axes) {
@@ -193,8 +199,10 @@ absl::StatusOr<StimulusJoin> JoinStimuli(std::vector<StimulusAxis> axes, const v
   if (!ordered_by_stimuli.empty())
     join.notes.push_back(StatedOrderNote(ordered_by_stimuli, axes.back()));
   if (join.size() < (for_rdm ? 2 : 1)) {
-    return BadInput("An RDM needs at least 2 stimuli, and ",
-                    axes.size() > 1 ? "the inputs share " : "there is ", join.size(), ".");
+    std::vector<std::string> inputs;
+    for (const StimulusAxis& axis : axes) inputs.push_back(axis.input);
+    return BadInput("An RDM needs at least 2 stimuli, and ", QuotedList(inputs),
+                    axes.size() > 1 ? " share " : " has ", join.size(), ".");
   }
   return join;
 }

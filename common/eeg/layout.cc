@@ -28,6 +28,17 @@ std::string ShapeOf(const v1::Array& array) {
 bool IsRecording(const v1::Array& array) { return ShapeOf(array) == "channel, time"; }
 bool AreEpochs(const v1::Array& array) { return ShapeOf(array) == "trial, channel, time"; }
 
+// Channels and trials are described one by one, before any sample is read.
+absl::Status CheckCounts(const v1::Array& array) {
+  for (const v1::Dimension& dimension : array.dimensions()) {
+    const int64_t most = dimension.name() == kChannelDimension ? 100'000 : 2'000'000;
+    if (dimension.name() == kTimeDimension || dimension.size() <= most) continue;
+    return BadInput("It has ", Counted(dimension.size(), dimension.name()), ", and may have ",
+                    Counted(most, dimension.name()), ". Check the order of its axes.");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckEvents(const v1::Table& events, int64_t samples) {
   if (RowCount(events) == 0) return absl::OkStatus();
   for (const std::string_view name : {kEventSample, kEventOnset, kEventDuration, kEventName}) {
@@ -131,6 +142,7 @@ absl::Status CheckRecording(const v1::Array& array) {
                     AreEpochs(array) ? "It has been cut into epochs already."
                                      : "Import it with `likeness import recording`.");
   }
+  RETURN_IF_ERROR(CheckCounts(array));
   const v1::Dimension& time = array.dimensions(1);
   if (!HasSeconds(time)) return BadInput("The recording has no sampling rate. Give its --rate.");
   double samples = 0;
@@ -146,7 +158,7 @@ absl::Status CheckRecording(const v1::Array& array) {
 }
 
 absl::Status CheckEpochs(const v1::Array& array) {
-  if (AreEpochs(array)) return absl::OkStatus();
+  if (AreEpochs(array)) return CheckCounts(array);
   return BadInput("Epochs are [trial, channel, time], and this is [", ShapeOf(array), "]. ",
                   IsRecording(array) ? "Cut it into epochs with `likeness preprocess`."
                                      : "Import it with `likeness import epochs`.");

@@ -16,12 +16,12 @@ constexpr int64_t kMostPoints = 100'000;  // In a table of time courses.
 constexpr int64_t kMostSeries = 8;        // That one chart tells apart.
 
 struct Point {
-  double sem() const { return n > 1 ? std::sqrt(squares / (n - 1) / n) : NAN; }
+  double sem() const { return n > 1 ? static_cast<double>(std::sqrt(squares / (n - 1) / n)) : NAN; }
 
   int64_t index = 0;
   int n = 0;
   double mean = NAN;
-  double squares = 0;  // About the mean.
+  long double squares = 0;  // About the mean. No double's square overflows it.
 };
 
 std::vector<Point> MeansOverParticipants(std::span<const double> values, int64_t size) {
@@ -34,7 +34,7 @@ std::vector<Point> MeansOverParticipants(std::span<const double> values, int64_t
       if (point.n++ == 0) point.mean = value;
       const double step = value - point.mean;
       point.mean += step / point.n;
-      point.squares += step * (value - point.mean);
+      point.squares += static_cast<long double>(step) * (value - point.mean);
     }
   }
   return points;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/errors/wording.h"
-#include "common/models/awaited_weights.h"
 
 namespace likeness {
 namespace {
@@ -69,7 +68,6 @@ bool HasWeights(const v1::Model& model) {
 
 absl::Status RequireWeights(const v1::Model& model) {
   if (HasWeights(model)) return absl::OkStatus();
-  if (AwaitsWeights(model)) return CannotTell("It needs weights, which a check does not fetch.");
   const Alias* alias = FindAlias(model.source());
   if (alias == nullptr || alias->path.empty()) {
     return BadInput(

@@ -84,7 +84,7 @@ absl::Status AddSettings(v1::RepetitionEffect mechanism, RepetitionOptions& opti
     const bool applies = kRules[p].mechanism == mechanism;
     const std::vector<double>& values = options.parameters[p].values;
     if (all.size() + settings.size() * (applies ? values.size() : 1) > kMostSettings) {
-      return BadInput("The parameters' values make over ", kMostSettings,
+      return BadInput("The values of alpha, beta and theta make over ", kMostSettings,
                       " settings. Give fewer, or split the request.");
     }
     if (!applies) continue;

@@ -36,6 +36,11 @@ class Overlap {
   std::future<absl::Status> step_;
 };
 
+// A full disk is no fault of the field.
+absl::Status Blame(std::string_view field, const absl::Status& status) {
+  return IsBadInput(status) ? AtField(field, status) : status;
+}
+
 // Makes the chunks durable, and keeps them for the client's next call.
 absl::Status KeepUploads(Storage& storage, const Call& call, ChunkLease& lease,
                          const Chunks& chunks) {
@@ -67,7 +72,9 @@ absl::Status UploadChunks(Storage& storage, Call& call) {
   v1::UploadChunksResponse response;
   v1::UploadChunksRequest arriving, storing;
   const auto store = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(*response.add_chunks(), lease.Put(storing.content()));
+    absl::StatusOr<v1::Chunk> chunk = lease.Put(storing.content());
+    RETURN_IF_ERROR(Blame("content", chunk.status()));
+    *response.add_chunks() = *std::move(chunk);
     return absl::OkStatus();
   };
   for (Overlap overlap;;) {
@@ -159,12 +166,15 @@ void ServeStore(RpcServer& server, Storage& storage, ThreadPool& pool, int64_t m
   server.AddStreaming<v1::ExportRequest>(
       std::bind_front(with_storage(SendExport), std::ref(pool), memory_budget));
   server.AddUnary<v1::CreateItemRequest>(with_storage(CreateItem));
-  server.AddUnary<v1::GetItemRequest>([&](const auto& request, Call& call) {
-    return storage.Obtain([&](Database& database) {
-      return Catalog(database, ProjectToRead(call.caller(), call.project(), request.name()))
-          .Describe(request.name());
-    });
-  });
+  server.AddUnary<v1::GetItemRequest>(
+      [&](const auto& request, Call& call) -> absl::StatusOr<v1::Item> {
+        absl::StatusOr<v1::Item> item = storage.Obtain([&](Database& database) {
+          return Catalog(database, ProjectToRead(call.caller(), call.project(), request.name()))
+              .Describe(request.name());
+        });
+        RETURN_IF_ERROR(Blame("name", item.status()));
+        return item;
+      });
   server.AddUnary<v1::ListItemsRequest>([&](const auto& request, Call& call) {
     return storage.Obtain(
         [&](Database& database) { return Catalog(database, call.project()).List(request); });
@@ -172,11 +182,11 @@ void ServeStore(RpcServer& server, Storage& storage, ThreadPool& pool, int64_t m
   server.AddUnary<v1::ListModelsRequest>([&](const auto& request, Call& call) {
     return ListModels(storage, call.project(), request);
   });
-  server.AddUnary<v1::DeleteItemRequest>(
-      [&](const auto& request, Call& call) -> absl::StatusOr<Empty> {
-        RETURN_IF_ERROR(Collection(storage).RemoveItem(call.project(), request.name()));
-        return Empty();
-      });
+  server.AddUnary<v1::DeleteItemRequest>([&](const auto& request,
+                                             Call& call) -> absl::StatusOr<Empty> {
+    RETURN_IF_ERROR(Blame("name", Collection(storage).RemoveItem(call.project(), request.name())));
+    return Empty();
+  });
 }
 
 }  // namespace likeness::store

@@ -106,6 +106,7 @@ def test_images_that_e4e_would_sort_otherwise_are_refused(server, tmp_path, name
 def test_latents_and_their_ids_stay_within_the_memory_budget(tmp_path):
     many = torch.zeros(20_000)[:2].expand(500_000, 2)
     torch.save({"w": many, "ids": many[:, 0]}, tmp_path / "many.pt")
+    torch.save({"w": W, "notes": [[] for _ in range(150_000)]}, tmp_path / "wordy.pt")
     (tmp_path / "each").mkdir()
     for name in "abc":
         np.savez_compressed(tmp_path / "each" / name, w=np.zeros(800_000, np.float32))
@@ -114,6 +115,8 @@ def test_latents_and_their_ids_stay_within_the_memory_budget(tmp_path):
             imported(small, tmp_path / "many.pt")
         with pytest.raises(JobError, match="c.npz: .*holding it and the files before it needs"):
             imported(small, tmp_path / "each")
+        with pytest.raises(JobError, match="pickle needs more memory than the budget"):
+            imported(small, tmp_path / "wordy.pt")
 
 
 def deeply_nested():

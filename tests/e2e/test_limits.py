@@ -14,6 +14,7 @@ from tests.support.odd_requests.data import noise_chunks
 from tests.support.preprocessing import column, table_input
 from tests.support.server import METHODS, message_class
 
+SQUARE_MAPS = {"participant": 2, "train": 10_001, "test": 10_000}
 SEVENTEEN_AXES = dict.fromkeys("abcdefghijklmnopq", 1)
 
 
@@ -98,6 +99,7 @@ def comparing(rdms, **fields):
 # The RPC, the figure in its refusal, and a request that is just past it.
 LIMITS = [
     ("Compare", "20000", lambda s: comparing(noise(s, rdm=2, pair=20_001))),
+    ("ComputeRdm", "10000000", lambda s: {"features": noise(s, stimulus=10**7 + 1, unit=2)}),
     ("Compare", "100000", lambda s: comparing(noise(s, rdm=100_001, pair=3))),
     ("Compare", "250000", lambda s: comparing(noise(s, rdm=708, pair=3))),
     ("Layout", "10000", lambda s: {"rdm": noise(s, pair=10_001)}),
@@ -107,6 +109,9 @@ LIMITS = [
     ("Anova", "1000 groups", lambda s: anova("between", 1001)),
     ("Anova", "100000 cells", lambda s: anova("within", 11, 9091)),
     ("Decode", "250000", lambda s: epochs(s, 51, 100)),
+    ("Decode", "100000", lambda s: {"epochs": [noise(s, trial=4, channel=100_001, time=1)]}),
+    ("Decode", "2000000", lambda s: {"epochs": [noise(s, trial=2_000_001, channel=2, time=1)]}),
+    ("ClusterTest", "100000000", lambda s: {"maps": [noise(s, **SQUARE_MAPS)]}),
     ("Import", "20000", lambda s: brainvision(s, 20_001)),
     ("Import", "1000000", lambda s: brainvision(s, 1, 1_000_001)),
     ("Import", "15", lambda s: npy(s, "CONTENT_FEATURES", (1,) * 14 + (3, 2))),

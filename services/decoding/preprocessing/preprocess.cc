@@ -7,6 +7,7 @@
 #include "common/compute/sharding.h"
 #include "common/data/columns.h"
 #include "common/data/table_builder.h"
+#include "common/eeg/layout.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 #include "common/jobs/rehearsal.h"
@@ -77,11 +78,24 @@ absl::StatusOr<std::string> Finding(const Plan& plan, const Reports& reports) {
   const int64_t events = reports.Total("events"), kept = reports.Total("kept");
   if (kept == 0) {
     return BadInput("Every trial was dropped: ", Dropped(reports),
-                    ". Check the window (which is in seconds) and the limits.");
+                    ". Check --tmin and --tmax (which are in seconds) and --reject.");
   }
   if (kept == events) return absl::StrCat("Kept ", Counted(kept, "trial"), ", and dropped none.");
   return absl::StrCat("Kept ", Counted(kept, "trial"), ", and dropped ",
                       Percent(1 - 1.0 * kept / events), ": ", Dropped(reports), ".");
+}
+
+// Each is described in the plan, whatever its samples.
+absl::Status CheckRoomForTrials(const v1::PreprocessRequest& request, const Context& context) {
+  constexpr double kBytesOfATrial = 400;
+  int64_t trials = 0;
+  for (const auto* inputs : {&request.recordings(), &request.epochs()}) {
+    for (const v1::Input& input : *inputs) {
+      const v1::Array& array = input.value().array();
+      if (eeg::CheckEpochs(array).ok()) trials += array.dimensions(0).size();
+    }
+  }
+  return context.RequireMemory(trials * kBytesOfATrial, "Describing " + Counted(trials, "trial"));
 }
 
 absl::StatusOr<v1::Result> StandIn(const Plan& plan, Rehearsal& rehearsal, Context& context) {
@@ -109,6 +123,7 @@ absl::StatusOr<v1::Result> StandIn(const Plan& plan, Rehearsal& rehearsal, Conte
 }  // namespace
 
 absl::StatusOr<v1::Result> Preprocess(const v1::PreprocessRequest& request, Context& context) {
+  RETURN_IF_ERROR(CheckRoomForTrials(request, context));
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(request));
   const std::vector<Subject>& participants = plan.cohort.participants;
   if (plan.window) {

@@ -7,6 +7,7 @@
 #include "common/models/aliases.h"
 #include "common/models/families.h"
 #include "common/models/mapper_record.h"
+#include "common/models/weights_to_run.h"
 #include "services/embedding/analyses/outlines.h"
 #include "services/embedding/analyses/own_preprocessing.h"
 #include "services/embedding/faces/detector.h"
@@ -64,7 +65,7 @@ absl::StatusOr<v1::Result> CheckedMapper(const v1::Input& input, const v1::Model
 // Gives the model as a result, if all of its weights are fit to run.
 absl::StatusOr<v1::Result> Checked(const v1::Input& input, const v1::Model& model,
                                    ModelCache& models, Context& context) {
-  if (!IsPixelModel(model)) RETURN_IF_ERROR(AboutModel(input, RequireWeights(model)));
+  if (!IsPixelModel(model)) RETURN_IF_ERROR(AboutModel(input, RequireWeightsToRun(model, context)));
   if (IsGenerator(model)) return CheckedGenerator(input, model, context);
   if (model.architecture() == kMapperArchitecture) return CheckedMapper(input, model, context);
   if (model.architecture() == "mtcnn") {

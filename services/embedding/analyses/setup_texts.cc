@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "common/data/names.h"
 #include "common/errors/wording.h"
+#include "common/images/decode.h"
 #include "services/embedding/analyses/setup.h"
 #include "services/embedding/stimuli/text_column.h"
 #include "services/embedding/stimuli/texts.h"
@@ -67,6 +68,7 @@ absl::StatusOr<Setup> SetUpTexts(const v1::EmbedRequest& request, ModelCache& mo
   if (request.prefix().size() > kLongestPrefix) {
     return AtField("prefix", BadInput("The prefix is over ", kLongestPrefix, " bytes long."));
   }
+  RETURN_IF_ERROR(AtField("background", ParseColour(request.background()).status()));
   ASSIGN_OR_RETURN(Setup setup, SetUpNetwork(request, Modality::kTexts, models, context));
   const Network::Reading& reading = setup.network->outline().reading;
   const v1::StimulusSet& set = request.stimuli().value().stimulus_set();

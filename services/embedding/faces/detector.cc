@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/models/aliases.h"
+#include "common/models/weights_to_run.h"
 #include "services/embedding/faces/suppression.h"
 
 namespace likeness::embedding {
@@ -190,7 +191,7 @@ absl::StatusOr<FaceDetector> FaceDetector::Load(const v1::Model& model, Context&
     return BadInput(
         "It is not a face detector. Give a model that was added with --architecture mtcnn.");
   }
-  if (model.files().empty()) RETURN_IF_ERROR(RequireWeights(model));
+  if (model.files().empty()) RETURN_IF_ERROR(RequireWeightsToRun(model, context));
   FaceDetector detector;
   ASSIGN_OR_RETURN(detector.stages_, Stage::LoadAll(FilesOf(model, context)));
   return detector;

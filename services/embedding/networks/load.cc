@@ -8,6 +8,7 @@
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/families.h"
+#include "common/models/weights_to_run.h"
 #include "services/embedding/networks/architecture.h"
 #include "services/embedding/networks/placed.h"
 #include "services/embedding/networks/presets.h"
@@ -119,7 +120,7 @@ std::vector<Modality> ModalitiesOf(const v1::Model& model, Context& context) {
 
 absl::StatusOr<Blueprint> ReadBlueprint(const v1::Model& model, const LoadOptions& options,
                                         Context& context) {
-  if (!options.untrained_seed) RETURN_IF_ERROR(RequireWeights(model));
+  if (!options.untrained_seed) RETURN_IF_ERROR(RequireWeightsToRun(model, context));
   ModelFiles files = FilesOf(model, context);
   if (model.architecture() == "mtcnn") {
     return BadInput("It finds faces, and has no layers to embed. See `likeness detect --help`.");

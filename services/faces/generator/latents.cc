@@ -14,6 +14,9 @@
 namespace likeness::faces {
 namespace {
 
+// The result lists each face's id and file, and travels in one message.
+constexpr int64_t kMostFaces = 1'000'000;
+constexpr double kListedFaceBytes = 500;
 constexpr int64_t kFacesToJudge = 64;
 constexpr int64_t kFewestToJudge = 256;  // Values. Any fewer would pass.
 
@@ -83,6 +86,11 @@ absl::StatusOr<Latents> Latents::Open(const v1::SynthesiseFacesRequest& request,
                                           " needs a ", Option("truncation"), " other than 1."));
   }
   v1::Dimension& faces = latents.faces_;
+  if (faces.size() > kMostFaces) {
+    return latents.About(BadInput("There are ", faces.size(), ", and one job draws at most ",
+                                  kMostFaces, " faces. Split them."));
+  }
+  RETURN_IF_ERROR(context.RequireMemory(faces.size() * kListedFaceBytes, "The list of faces"));
   for (int64_t i = faces.labels_size(); i < faces.size(); ++i) {
     faces.add_labels(PaddedNumber(i, faces.size()));
   }

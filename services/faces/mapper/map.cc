@@ -28,6 +28,7 @@ namespace likeness::faces {
 namespace {
 
 constexpr int kUsualFrames = 9;
+constexpr double kTargetBytes = 160;  // With its places, and the room that lists leave to grow.
 
 // A latent to give: the mean of those of some stimuli.
 struct Target {
@@ -167,6 +168,8 @@ absl::StatusOr<v1::Result> MapFeatures(const v1::MapFeaturesRequest& request, Co
   ASSIGN_OR_RETURN(const v1::MapperRecord record, ReadMapperRecord(request.mapper(), context));
   RETURN_IF_ERROR(CheckFeaturesFor(record, input,
                                    {request.features_model(), request.features_layer()}, result));
+  RETURN_IF_ERROR(
+      context.RequireMemory(StimuliIn(input).size() * kTargetBytes, "Listing these features"));
   ASSIGN_OR_RETURN(const std::vector<Target> targets, TargetsOf(request));
   std::vector<int> places;
   std::vector<int64_t> owners;

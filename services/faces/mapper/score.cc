@@ -61,6 +61,11 @@ absl::StatusOr<v1::Result> ScoreLatents(const v1::ScoreLatentsRequest& request, 
   const at::Tensor likelihoods =
       GaussianLogDensity(points, mapper.gaussians.deviation, /*jitter=*/0).add(flowed.gain).sum(0);
   flowing.copy_(flowed.z);
+  if (!likelihoods.isfinite().all().item<bool>()) {
+    return AtField("latents", BadInput(Quoted(request.latents().label()),
+                                       " lie too far from the mapper's own latents to be scored. "
+                                       "Are they its generator's?"));
+  }
 
   const v1::Dimension stimuli = MakeDimension(kStimulusDimension, join.size(), join.ids);
   AddTable(stimuli, likelihoods, result);

@@ -15,7 +15,8 @@ namespace {
 absl::StatusOr<std::vector<ComparedPair>> ListPairs(int64_t first_set, int64_t all,
                                                     const Measure& measure) {
   if (all < 2) {
-    return BadInput("There is only one RDM. Give another, or an input that holds several.");
+    return AtField(
+        "rdms", BadInput("There is only one RDM. Give another, or an input that holds several."));
   }
   RETURN_IF_ERROR(CheckRowCount(first_set == all ? PairCount(all) : first_set * (all - first_set),
                                 "comparisons"));
@@ -104,6 +105,9 @@ absl::Status ScoreAndTest(const Compared& c, const HeldConstant& held, std::span
 }  // namespace
 
 absl::StatusOr<v1::Result> Compare(const v1::CompareRequest& request, Context& context) {
+  if (request.resamples() == 1) {
+    return AtField("resamples", BadInput("resamples must be at least 2, or 0 for no bootstrap."));
+  }
   v1::Result result;
   const Measure* measure = &Chosen(kMeasures, request.measure());
   if (!request.covariates().empty()) {

@@ -69,7 +69,8 @@ std::vector<std::string> Account::Notes() const {
 
 absl::Status Account::CheckAnyKept() const {
   if (std::ranges::count(verdicts_, kKept) > 0) return absl::OkStatus();
-  return BadInput("Nothing is left. ", Summary(), " ", absl::StrJoin(Notes(), " "));
+  return AtField("trials",
+                 BadInput("Nothing is left. ", Summary(), " ", absl::StrJoin(Notes(), " ")));
 }
 
 void Account::AddTo(v1::Result& result, std::span<const SparseRdm> rdms,

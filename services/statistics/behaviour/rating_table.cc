@@ -156,7 +156,9 @@ absl::StatusOr<RatingTable> RatingTable::Read(Trials& trials,
                      free.TakeOne(request.rating_column(), "rating_column", usual, "the ratings"));
   }
   if (limits_rt && !raters.columns.empty()) {
-    return BadInput("Limits on reaction times need a table with a row for each trial.");
+    return BadInput(
+        "Limits on reaction times need a table with a row for each trial. Leave out --min-rt and "
+        "--max-rt.");
   }
   if (limits_rt) {
     ASSIGN_OR_RETURN(table.rt_column, free.TakeOne(request.rt_column(), "rt_column",

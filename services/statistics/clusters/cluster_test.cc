@@ -255,6 +255,12 @@ class Tester {
 
 }  // namespace
 
+absl::Status CheckPointCount(const ParticipantMaps& maps) {
+  if (maps.points() <= kMostPoints) return absl::OkStatus();
+  return BadInput("A map has ", Counted(maps.points(), "point"), ", and may have ",
+                  Counted(kMostPoints, "point"), ". Downsample it.");
+}
+
 absl::StatusOr<ClusterTest> TestClusters(const ParticipantMaps& maps, const ClusterOptions& options,
                                          Context& context) {
   if (maps.participants.size() < 2) {
@@ -262,10 +268,7 @@ absl::StatusOr<ClusterTest> TestClusters(const ParticipantMaps& maps, const Clus
         "A cluster test flips the signs of whole participants, so it needs at least "
         "two, and there is only one participant.");
   }
-  if (maps.points() > kMostPoints) {
-    return BadInput("A map has ", Counted(maps.points(), "point"), ", and may have ",
-                    Counted(kMostPoints, "point"), ". Downsample it.");
-  }
+  RETURN_IF_ERROR(CheckPointCount(maps));
   ASSIGN_OR_RETURN(ClusterTest test, Tester(maps, options, context).Run());
   if (const double least = 1.0 / (test.flips + !test.exact); least > options.alpha) {
     test.notes.push_back(absl::StrCat("With ",

@@ -75,4 +75,7 @@ struct ClusterTest {
 absl::StatusOr<ClusterTest> TestClusters(const ParticipantMaps& maps, const ClusterOptions& options,
                                          Context& context);
 
+// Refuses maps that are too large to test. It needs none of their values.
+absl::Status CheckPointCount(const ParticipantMaps& maps);
+
 }  // namespace likeness::statistics

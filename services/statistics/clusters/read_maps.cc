@@ -177,6 +177,7 @@ absl::Status ReadMaps(const v1::ClusterTestRequest& request, Context& context, R
     }
   }
   maps.axes = sides[0].views[0].map_axes;
+  RETURN_IF_ERROR(AtField("maps", CheckPointCount(maps)));
   for (const Side& side : sides) {
     for (const MapView& view : side.views) {
       const v1::Array& array = view.input->value().array();

@@ -87,11 +87,15 @@ absl::StatusOr<RdmInputs> RdmInputs::Join(std::span<const v1::Input* const> inpu
         {*input, axis, {array, HoldsRdms(array) ? 1 : 2}, {array, context.chunks()}});
     axes.push_back(axis);
     rdms += joined.sources_.back().leading.count();
-    if (rdms > kMostRdms) return BadInput("A request may hold at most ", kMostRdms, " RDMs.");
+    if (rdms > kMostRdms) {
+      return BadInput("A request may hold at most ", kMostRdms, " RDMs. With ",
+                      Quoted(input->label()), " there are ", rdms, ".");
+    }
   }
   ASSIGN_OR_RETURN(joined.join_, JoinStimuli(std::move(axes), stimuli, common_only));
   if (compared && joined.join_.size() < 3) {
-    return BadInput("Comparing RDMs needs at least 3 stimuli, and there are 2.");
+    return BadInput("Comparing RDMs needs at least 3 stimuli, and there are 2 in ",
+                    Quoted(joined.sources_.front().axis.input), ".");
   }
   return joined;
 }

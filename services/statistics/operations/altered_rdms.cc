@@ -56,8 +56,10 @@ absl::Status CheckAlterations(const v1::ComputeRdmRequest& request) {
       request.summary() != v1::GROUP_SUMMARY_MEDOID) {
     return absl::OkStatus();
   }
-  return BadInput("PCA, fatigue and sharpening go with the cosine, correlation, euclidean or ",
-                  "sqeuclidean distance, and not with medoids.");
+  return AtField(
+      request.summary() == v1::GROUP_SUMMARY_MEDOID ? "summary" : "distance",
+      BadInput("PCA, fatigue and sharpening go with the cosine, correlation, euclidean or ",
+               "sqeuclidean distance, and not with medoids."));
 }
 
 absl::StatusOr<AlteredRdms> AlteredRdms::Compute(const v1::ComputeRdmRequest& request,

@@ -136,8 +136,9 @@ absl::StatusOr<std::string> AxisChoice::Subset() {
       for (const int place : places) kept[place] = keeps;
     }
     for (const std::string& text : request_.where()) {
-      ASSIGN_OR_RETURN(const Condition condition, Condition::Parse(text));
-      ASSIGN_OR_RETURN(const LeadingAxis* tested, AxisWith(condition.column, AllAxes(), "where"));
+      const absl::StatusOr<Condition> condition = Condition::Parse(text);
+      RETURN_IF_ERROR(AtField("where", condition.status()));
+      ASSIGN_OR_RETURN(const LeadingAxis* tested, AxisWith(condition->column, AllAxes(), "where"));
       if (tested != axis) continue;
       RETURN_IF_ERROR(AtField("where", KeepMeeting(axis->dimension, text, owner(), kept)));
     }
@@ -146,7 +147,8 @@ absl::StatusOr<std::string> AxisChoice::Subset() {
         absl::StrCat(places.size(), " of the ", kept.size(), " ",
                      axis == &stimuli_ ? "stimuli" : "along " + Quoted(axis->name()));
     if (places.size() < (axis == &stimuli_ ? 2 : 1)) {
-      return BadInput("That would leave ", share, ", which is too few for an RDM.");
+      return BadInput("That would leave ", share,
+                      ", which is too few for an RDM. Check --keep, --drop, --where and --list.");
     }
     if (places.size() < kept.size()) parts.push_back(share);
     axis->Select(places);

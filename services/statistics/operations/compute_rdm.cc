@@ -45,6 +45,9 @@ absl::StatusOr<v1::Result> FromAttribute(const v1::ComputeRdmRequest& request, C
     return BadInput("group_by, where and observations go with features. For an attribute's RDM, ",
                     "use combine with block-average or subset.");
   }
+  if (!request.fold_column().empty()) {
+    return AtField("fold_column", BadInput("fold_column goes with features."));
+  }
   if (AltersFeatures(request)) {
     return BadInput("pca, components, fatigue, sharpen and all_units go with features.");
   }
@@ -204,7 +207,8 @@ absl::StatusOr<v1::Result> FromFeatures(const v1::ComputeRdmRequest& request, Co
                                                         ToVector(request.where())},
                                                        context, notes));
   const int64_t stimuli = rows.stimuli().size(), units = rows.units().size();
-  if (stimuli < 2) return BadInput("An RDM needs at least 2 stimuli, and there is 1.");
+  if (stimuli < 2)
+    return AtField("features", BadInput("An RDM needs at least 2 stimuli, and there is 1."));
   RETURN_IF_ERROR(CheckAlterations(request));
   ASSIGN_OR_RETURN(const SetDistances plan,
                    SetDistances::Plan({std::move(rows)}, request, context, notes));

@@ -80,7 +80,8 @@ absl::StatusOr<v1::Result> ComputeSuppressionRdms(const Request& request, Contex
   const double rows = 1.0 * RepetitionOptions::kPresentations * set.stimuli().size();
   RETURN_IF_ERROR(
       context.RequireMemory(rows * rows / 2 * sizeof(double), "An RDM of " + Counted(rows, "row")));
-  if (set.stimuli().size() < 2) return BadInput("An RDM needs at least 2 stimuli, and there is 1.");
+  if (set.stimuli().size() < 2)
+    return AtField("features", BadInput("An RDM needs at least 2 stimuli, and there is 1."));
   ASSIGN_OR_RETURN(const Presentations shown,
                    PresentationsFor(request, set, options.presentations));
   ASSIGN_OR_RETURN(const std::optional<PcaOptions> pca,

@@ -74,6 +74,10 @@ absl::StatusOr<Answers> ReadAnswers(const Trials& trials, const v1::AccuracyRequ
                      return IsOneOf(name, "known knows is_known familiar is_familiar");
                    }));
   const bool listed = !request.familiarity().empty();
+  if (!listed && !request.familiarity_columns().empty()) {
+    return AtField("familiarity",
+                   BadInput("Give the table of who knows what with ", Option("familiarity"), "."));
+  }
   if (known && listed) {
     return BadInput("Both the column ", Quoted(*known), " and ", Option("familiarity"),
                     " say who knows what. Keep one.");

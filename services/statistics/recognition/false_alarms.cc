@@ -119,6 +119,15 @@ class Builder {
     used_.assign(used.begin(), used.end());
   }
 
+  // Beyond this, the squares in a fit overflow or vanish.
+  static absl::Status CheckScale(const Term& term, std::span<const int> rows) {
+    double largest = 0;
+    for (const int row : rows) largest = std::max(largest, std::abs(term.values[row]));
+    if (largest == 0 || (largest >= 1e-100 && largest <= 1e100)) return absl::OkStatus();
+    return BadInput("The values of ", Quoted(term.name), " reach ", largest,
+                    ", and must reach from 1e-100 to 1e100. Give them in another unit.");
+  }
+
   absl::Status ChooseRows() {
     std::vector<int>& rows = found_.rows;
     for (int row = 0; row < test_.trials.size(); ++row) {
@@ -135,6 +144,7 @@ class Builder {
                                           Counted(left_out, "trial"), " (first at ", place, ")."));
     }
     if (rows.empty()) return BadInput("No new trial was answered, so there is nothing to regress.");
+    for (const int term : used_) RETURN_IF_ERROR(CheckScale(terms_[term], rows));
     NumberKinds();
     std::vector<int64_t> keys(test_.trials.size());
     for (const int row : rows) {
@@ -183,8 +193,8 @@ class Builder {
     }
     const auto [least, most] = std::ranges::minmax(found_.probabilities);
     if (least < most) return absl::OkStatus();
-    return BadInput("Every new stimulus has a false-alarm rate of ", least,
-                    ", so there is nothing for a regression to explain.");
+    return AtField("trials", BadInput("Every new stimulus has a false-alarm rate of ", least,
+                                      ", so there is nothing for a regression to explain."));
   }
 
   absl::Status ListPredictors() {

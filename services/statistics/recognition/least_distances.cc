@@ -183,7 +183,8 @@ class Search {
 absl::Status AppendLeastDistances(OldNewTrials& test, const StudiedSets& studied,
                                   std::vector<Term>& terms, Context& context) {
   Search search(test, studied, terms, context);
-  if (!search.has_pairs()) return BadInput("Least distances need both new and studied stimuli.");
+  if (!search.has_pairs())
+    return AtField("trials", BadInput("Least distances need both new and studied stimuli."));
   if (!test.request.models().empty()) RETURN_IF_ERROR(search.AddModels());
   for (const v1::Input& features : test.request.features()) {
     RETURN_IF_ERROR(search.AddFeatures(features));

@@ -365,8 +365,9 @@ std::string OldNewTrials::Describe(const Recording& recording) const {
 absl::Status CheckTermCount(int64_t terms, const OldNewTrials& test, const Context& context) {
   constexpr int kMostTerms = 200;
   if (terms > kMostTerms) {
-    return BadInput("There are ", terms, " models and attributes, and there may be ", kMostTerms,
-                    ".");
+    return AtField("models",
+                   BadInput("There are ", terms, " models and attributes, and there may be ",
+                            kMostTerms, "."));
   }
   return context.RequireMemory(1.0 * terms * test.trials.size() * sizeof(double), "The terms");
 }

@@ -39,9 +39,17 @@ constexpr Importer kImporters[] = {
 constexpr std::pair<std::string_view, std::string_view> kContentsOfOptions[] = {
     {"events stim_channels trigger_mask", "recording"},
     {"labels", "epochs"},
+    {"pair_columns value_column", "rdms"},
+    {"participant_column", "features rdms latents maps"},
+    {"id_column id_variable", "stimuli features rdms latents maps"},
     {"tmin", "epochs maps"},
     {"unit channels participant task", "recording epochs"},
     {"rate axes files_are", "recording epochs maps"}};
+
+// Options that name a part of a file, and the formats that have no such part.
+constexpr std::pair<std::string_view, std::string_view> kFormatsWithoutOptions[] = {
+    {"variable id_variable", "npy csv tsv"},
+    {"pair_columns value_column participant_column id_column", "npy"}};
 
 absl::Status CheckOptionsFit(const v1::ImportRequest& request) {
   std::vector<const FieldDescriptor*> given;
@@ -52,6 +60,15 @@ absl::Status CheckOptionsFit(const v1::ImportRequest& request) {
         continue;
       return AtField(field->name(), BadInput(field->name(), " is only for these kinds of import: ",
                                              absl::StrReplaceAll(contents, {{" ", ", "}}), "."));
+    }
+    for (const auto& [options, formats] : kFormatsWithoutOptions) {
+      const auto lacks = [&](const v1::File& file) {
+        return IsOneOf(Extension(file.path()), formats);
+      };
+      if (!IsOneOf(field->name(), options) || !std::ranges::all_of(request.files(), lacks))
+        continue;
+      return AtField(field->name(), BadInput(field->name(), " names nothing in a file such as ",
+                                             Quoted(request.files(0).path()), ". Leave it out."));
     }
   }
   return absl::OkStatus();

@@ -59,8 +59,8 @@ absl::StatusOr<JobRow> JobTable::Get(const JobId& id) {
   ASSIGN_OR_RETURN(auto rows,
                    Select(SELECT_JOBS "WHERE project = ? AND id = ?", {id.project, id.number}));
   if (!rows.empty()) return std::move(rows.front());
-  return absl::NotFoundError(
-      absl::StrCat("There is no operation ", id.number, ". `likeness jobs ls` lists them."));
+  return AtField("name", absl::NotFoundError(absl::StrCat("There is no operation ", id.number,
+                                                          ". `likeness jobs ls` lists them.")));
 }
 
 absl::StatusOr<int64_t> JobTable::NumberOfRequest(std::string_view project,

@@ -152,7 +152,8 @@ absl::StatusOr<JobId> Ledger::Submit(const std::string& project, const v1::Token
       if (input.has_digest()) needed.push_back(input.digest());
       return fixed;
     }));
-    RETURN_IF_ERROR(lease.HoldAll(*request));
+    const bool has_files = method.input_type()->FindFieldByName("files") != nullptr;
+    RETURN_IF_ERROR(AtField(has_files ? "files" : "uploads", lease.HoldAll(*request)));
     for (const v1::Chunk* chunk : ChunksIn(*request)) needed.push_back(chunk->digest());
 
     ASSIGN_OR_RETURN(std::optional<v1::Result> stored, keys_.Recall(catalog, *request, lease));

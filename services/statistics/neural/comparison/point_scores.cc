@@ -175,7 +175,8 @@ absl::StatusOr<std::vector<std::string>> NotesOn(const Tally& tally, const Neura
                    cause == Score::kFirstIsFlat
                        ? "Accuracies tie, most often at 1; a distance such as crossnobis does not"
                        : ""});
-    if (tally.fewest_pairs > inputs.pairs()) return BadInput("No score is defined. ", why);
+    if (tally.fewest_pairs > inputs.pairs())
+      return AtField("data", BadInput("No score is defined. ", why));
     notes.push_back(absl::StrCat("Of ", Counted(all, "score"), ", ", first.count,
                                  first.count == 1 ? " is" : " are",
                                  " undefined (NaN) for this reason or its like, and left out of "

@@ -93,7 +93,9 @@ absl::Status ChooseMechanism(const v1::TestSuppressionRequest& request, const Ne
   const ClusterOptions options = {
       .permutations = request.permutations(), .seed = request.seed(), .alpha = request.alpha()};
   const absl::StatusOr<ClusterTest> test = TestClusters(maps, options, context);
-  if (IsBadInput(test.status())) return Within("The repetition effect", test.status());
+  if (IsBadInput(test.status())) {
+    return AtField("data", Within("The repetition effect", test.status()));
+  }
   RETURN_IF_ERROR(test.status());
   if (const double least = 1.0 / (test->flips + !test->exact); least > options.alpha) {
     DescribeNoChoice(networks,

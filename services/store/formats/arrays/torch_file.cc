@@ -177,7 +177,8 @@ absl::StatusOr<std::vector<Variable>> ReadTorchVariables(const v1::File& file, C
   const Bytes bytes = BytesOf(file, context);
   Contents contents;
   const auto survey = [&](const Pickled& root) { return contents.Survey(root); };
-  ASSIGN_OR_RETURN(const TensorIndex index, read({bytes.size, bytes.read}, survey));
+  ASSIGN_OR_RETURN(const TensorIndex index,
+                   read({bytes.size, bytes.read}, survey, context.memory_budget()));
   RETURN_IF_ERROR(CheckSharing(index, bytes.size));
   return contents.Place(index, bytes);
 }
