@@ -9,10 +9,10 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.e2e.test_hub import MockHub
 from tests.e2e.tiny_models import TinyTransformer
 from tests.support.cluster import Cluster, answers, patiently
 from tests.support.embedding import run_embed, save_photos
+from tests.support.hub import MockHub
 from tests.support.jobs import digests, endless, metadata, resampling, under_way, until_idle
 from tests.support.server import JobError, until
 

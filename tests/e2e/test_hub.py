@@ -1,11 +1,9 @@
-"""Pulling models, from a mock on loopback that answers as the Hugging Face hub does."""
+"""Pulling models, from a mock hub. The cache's layout is that of huggingface_hub 2.9."""
 
-import hashlib
 import itertools
 import json
-import threading
+import shutil
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 import numpy as np
@@ -13,90 +11,8 @@ import pytest
 
 from tests.e2e.tiny_models import TinyTransformer, safetensors_bytes
 from tests.support.embedding import embed, run_embed, save_photos, upload_images
-from tests.support.server import JobError, Server
-
-COMMIT = "c0ffee" + "1" * 34
-WEIGHTS = "model.safetensors"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.answer(self)
-
-    do_GET = do_HEAD
-
-    def reply(self, status, headers, body=b""):
-        self.send_response(status)
-        for name, value in ({"Content-Length": len(body)} | headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-class MockHub:
-    """Serves lab/tiny. The weights lie behind a redirect to a second server."""
-
-    def __init__(self, folder):
-        self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
-        self.requests = []  # (method, path, Authorization)
-        self.refusal = None
-        self.commit = COMMIT
-        self.send_weights = lambda request, body: request.reply(200, {}, body)
-        self.finished = threading.Event()
-        self.servers = []
-        self.url, self.file_server_url = self.listen(), self.listen()
-
-    def listen(self):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.answer = self.answer
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        self.servers.append(server)
-        return f"http://127.0.0.1:{server.server_port}"
-
-    def close(self):
-        self.finished.set()
-        for server in self.servers:
-            server.shutdown()
-            server.server_close()
-
-    def etag(self, name):
-        body = self.files[name]
-        if name == WEIGHTS:
-            return hashlib.sha256(body).hexdigest()
-        return hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
-
-    def answer(self, request):
-        self.requests.append((request.command, request.path, request.headers["Authorization"]))
-        name = request.path.split("/", 5)[-1]
-        if request.path == "/large" and request.command == "GET":
-            self.send_weights(request, self.files[WEIGHTS])
-        elif request.path == "/large":
-            request.reply(200, {"ETag": '"of-the-file-server"'}, self.files[WEIGHTS])
-        elif self.refusal or not request.path.startswith("/lab/tiny/resolve/"):
-            request.reply(*(self.refusal or (401, {"X-Error-Code": "RepoNotFound"})))
-        elif name not in self.files:
-            request.reply(404, {"X-Error-Code": "EntryNotFound"})
-        elif name == WEIGHTS:
-            link = {"X-Linked-ETag": f'"{self.etag(name)}"', "X-Linked-Size": len(self.files[name])}
-            request.reply(302, link | {"Location": f"{self.file_server_url}/large"})
-        else:
-            headers = {"ETag": f'W/"{self.etag(name)}"', "X-Repo-Commit": self.commit}
-            request.reply(200, headers, self.files[name])
-
-    def fetched(self):
-        paths = {path for method, path, _ in self.requests if method == "GET"}
-        return {WEIGHTS if path == "/large" else path.split("/", 5)[-1] for path in paths}
-
-    def sent_weights(self):
-        return ("GET", "/large") in [request[:2] for request in self.requests]
-
-    def stall(self, request, body):
-        request.reply(200, {"Content-Length": len(body)})
-        self.finished.wait()
+from tests.support.hub import COMMIT, WEIGHTS, MockHub
+from tests.support.server import JobError, Server, run_cli
 
 
 @pytest.fixture
@@ -327,7 +243,7 @@ def test_untrained_run_and_list_of_layers_fetch_and_store_no_weights(new_server,
     np.testing.assert_array_equal(again, untrained)
 
 
-def test_whole_cache_serves_while_the_hub_is_down(new_server, hub, photos, cache):
+def test_whole_cache_serves_while_the_hub_is_down_or_refuses(new_server, hub, photos, cache):
     """A snapshot of `hf download` has no marks, so only the hub can tell that it is whole."""
     hub.files["processor_config.json"] = b'{"image_processor": %s}' % hub.files.pop(
         "preprocessor_config.json"
@@ -335,9 +251,10 @@ def test_whole_cache_serves_while_the_hub_is_down(new_server, hub, photos, cache
     with new_server() as server:
         run_embed(server, photos, "lab/tiny")
     (cache / ".no_exist" / COMMIT / "preprocessor_config.json").unlink()
-    hub.refusal = (503, {})
-    with new_server() as server:
-        assert run_embed(server, photos, "lab/tiny").outputs
+    for refusal in (503, {}), (401, {"X-Error-Code": "GatedRepo"}):
+        hub.refusal = refusal
+        with new_server() as server:
+            assert run_embed(server, photos, "lab/tiny").outputs
 
 
 def test_sentence_model_that_transformers_cached_gets_its_pooling(new_server, hub, cache):
@@ -360,3 +277,131 @@ def test_sentence_model_that_transformers_cached_gets_its_pooling(new_server, hu
         server.run("PullModel", model={"name": "lab/tiny"})
     assert hub.fetched() == set(own)
     assert (snapshot / "1_Pooling/config.json").read_bytes() == own["1_Pooling/config.json"]
+
+
+def pull(server):
+    with server:
+        return server.run("PullModel", model={"name": "lab/tiny"}).outputs[0].digest
+
+
+def test_blob_that_repositories_share_is_checked_by_its_etag(new_server, hub, cache):
+    pulled = pull(new_server())
+    blob, shared = cache / "blobs" / hub.etag(WEIGHTS), cache.parent / "blobs/ab" / ("ab" * 32)
+    shared.parent.mkdir(parents=True)
+    blob.rename(shared)
+    blob.symlink_to(f"../../blobs/ab/{shared.name}")
+    assert pull(new_server(HF_HUB_OFFLINE=1)) == pulled
+    shared.write_bytes(shared.read_bytes()[:-4] + b"1234")
+    with pytest.raises(JobError, match=f"Delete {shared}"):
+        pull(new_server())
+    shared.unlink()
+    assert pull(new_server()) == pulled
+
+
+def list_files(cache, names):
+    (cache / "trees").mkdir(exist_ok=True)
+    tree = {"format_version": 1, "files": {name: {"size": 1, "blob_id": ""} for name in names}}
+    (cache / "trees" / f"{COMMIT}.json").write_text(json.dumps(tree))
+
+
+def test_list_of_a_commits_files_stands_for_marks_of_absence(new_server, hub, cache):
+    hub.files["processor_config.json"] = b'{"image_processor": %s}' % hub.files.pop(
+        "preprocessor_config.json"
+    )
+    pulled = pull(new_server())
+    shutil.rmtree(cache / ".no_exist")
+    list_files(cache, hub.files)
+    hub.requests.clear()
+    assert (pull(new_server()), hub.requests) == (pulled, [])
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_cached_card_does_not_hide_that_the_pooling_is_missing(new_server, cache, listed):
+    files = {"config.json": '{"model_type": "bert"}', "tokenizer.json": "{}", WEIGHTS: ""}
+    files["README.md"] = "" if listed else "---\nlibrary_name: sentence-transformers\n---\n"
+    for folder, texts in {"refs": {"main": COMMIT}, f"snapshots/{COMMIT}": files}.items():
+        (cache / folder).mkdir(parents=True)
+        for name, text in texts.items():
+            (cache / folder / name).write_text(text)
+    if listed:
+        list_files(cache, [*files, "modules.json"])
+    with pytest.raises(JobError, match="lacks modules.json" if listed else "declares its pooling"):
+        pull(new_server(HF_HUB_OFFLINE=1))
+
+
+def test_repository_with_sha256_commits_is_pulled(new_server, hub, cache):
+    hub.commit = "c" * 64
+    pulled = pull(new_server())
+    assert (cache / "refs/main").read_text() == hub.commit
+    assert pull(new_server(HF_HUB_OFFLINE=1)) == pulled
+
+
+def test_fault_of_the_file_server_is_no_absent_file(new_server, hub, cache):
+    good = hub.send_weights
+    hub.send_weights = lambda request, body: request.reply(404, {})
+    with pytest.raises(JobError, match=f"HTTP 404 for {WEIGHTS}.*Try again"):
+        pull(new_server())
+    assert not (cache / ".no_exist" / COMMIT / WEIGHTS).exists()
+    hub.send_weights = good
+    pull(new_server())
+    assert ("HEAD", "/large", None) not in hub.requests
+
+
+def test_bare_404_of_a_mirror_is_not_remembered(new_server, hub):
+    hub.absence, weights = {}, hub.files.pop(WEIGHTS)
+    with pytest.raises(JobError, match=f"has no {WEIGHTS}"):
+        pull(new_server())
+    hub.files[WEIGHTS] = weights
+    assert pull(new_server())
+
+
+def test_broken_download_goes_on_where_it_broke(new_server, hub, cache):
+    starts = []
+
+    def send_a_third(request, body):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        starts.append(start)
+        headers = {"Content-Length": len(body) - start}
+        if start:
+            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
+        request.reply(206 if start else 200, headers, body[start : start + third])
+
+    third, hub.send_weights = len(hub.files[WEIGHTS]) // 3 + 1, send_a_third
+    pull(new_server())
+    assert starts == [0, third, 2 * third]
+    assert (cache / "snapshots" / COMMIT / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+
+
+def test_expired_token_keeps_no_public_model_away(new_server, hub):
+    hub.expired = "Bearer old"
+    assert pull(new_server(HUGGING_FACE_HUB_TOKEN="old"))
+    assert hub.requests[0][2] == hub.expired
+
+
+def test_shared_cache_stays_open_to_the_group_and_keeps_others_downloads(new_server, hub, cache):
+    cache.parent.mkdir(parents=True)
+    cache.parent.chmod(0o2770)
+    pull(new_server())
+    modes = {(path.is_dir(), path.stat().st_mode & 0o7777) for path in cache.parent.rglob("*")}
+    assert modes == {(True, 0o2770), (False, 0o660)}
+
+    theirs = cache / "blobs" / f"{hub.etag(WEIGHTS)}.incomplete"
+    theirs.with_suffix("").rename(theirs)
+    pull(new_server())
+    assert theirs.exists()
+
+
+def test_new_cache_is_private_and_variables_in_its_path_are_filled_in(new_server, tmp_path):
+    pull(new_server(HF_HUB_CACHE=f"{tmp_path}/$A/${{B}}s/$UNSET_C", A="a", B="b"))
+    assert (tmp_path / "a/bs/$UNSET_C/models--lab--tiny/refs/main").read_text() == COMMIT
+    assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "a").rglob("*"))
+
+
+def test_relative_cache_is_the_same_folder_to_a_server_in_the_background(new_server, tmp_path):
+    pull(server := new_server())
+    settings = {"HF_HOME": "hf", "HF_HUB_OFFLINE": "1", "LIKENESS_HOME": "another"}
+    environment = server.environment | settings
+    try:
+        run_cli(environment, "models", "pull", "lab/tiny", cwd=tmp_path)
+    finally:
+        run_cli(environment, "stop", cwd=tmp_path)

@@ -6,10 +6,10 @@ import json
 import numpy as np
 import pytest
 
-from tests.e2e.test_hub import WEIGHTS, MockHub
 from tests.e2e.tiny_models import TinyTransformer
 from tests.e2e.tiny_text_models import Bert
 from tests.support.access import SharedServer
+from tests.support.hub import WEIGHTS, MockHub
 from tests.support.lab_folder import DISTANCES, IDS, SOUND, Lab
 from tests.support.server import Server, message_class, run_cli
 

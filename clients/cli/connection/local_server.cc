@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,9 +19,11 @@
 #include "clients/cli/terminal/interrupt.h"
 #include "clients/cli/terminal/progress.h"
 #include "common/api/build.h"
+#include "common/disk/files.h"
 #include "common/errors/wording.h"
 #include "common/rpc/endpoint.h"
 #include "common/system/installation.h"
+#include "common/system/environment.h"
 #include "common/system/small_file.h"
 #include "google/protobuf/empty.pb.h"
 
@@ -37,6 +38,11 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(2);
 // Long enough for a racing client's server to start listening, or for a stopping one to go.
 constexpr absl::Duration kWaitForStore = absl::Seconds(5);
 constexpr absl::Duration kWaitForProcess = absl::Minutes(2);
+
+// The paths that the server reads from its environment, besides its home.
+constexpr const char* kPathVariables[] = {
+    "HF_HOME",        "HF_HUB_CACHE",   "HUGGINGFACE_HUB_CACHE", "HF_TOKEN_PATH",
+    "XDG_CACHE_HOME", "CURL_CA_BUNDLE", "SSL_CERT_FILE"};
 
 // A plain connect, because gRPC backs off for a second after a refusal.
 bool IsListening(const fs::path& path) {
@@ -58,13 +64,6 @@ bool HasGone(int64_t process) {
   const std::string status = ProcessFile(process, "status");
   return status.empty() ||
          (absl::StrContains(status, "State:\tZ") && absl::StrContains(status, "Threads:\t1\n"));
-}
-
-absl::Status MakeHome(const fs::path& home) {
-  std::error_code error;
-  fs::create_directories(home.parent_path(), error);
-  if (mkdir(home.c_str(), 0700) == 0 || errno == EEXIST) return absl::OkStatus();
-  return SystemError(error ? error.value() : errno, "make the store's folder " + home.string());
 }
 
 absl::Status CheckProgram(const fs::path& program) {
@@ -155,6 +154,11 @@ absl::StatusOr<LocalServer> LocalServer::Find() {
   server.program_ = folder / "likeness-local";
   // A relative path would mean another folder to a server in the background.
   setenv("LIKENESS_HOME", server.home_.c_str(), 1);
+  for (const char* name : kPathVariables) {
+    const std::string path = Variable(name);
+    // The server itself fills in ~ and $NAME.
+    if (path.find_first_not_of("~$") == 0) setenv(name, fs::absolute(path).c_str(), 1);
+  }
   return server;
 }
 
@@ -186,7 +190,7 @@ absl::StatusOr<std::optional<LocalServer::Running>> LocalServer::Reach(
 
 absl::StatusOr<LocalServer::Running> LocalServer::Start(const Endpoint& endpoint) const {
   RETURN_IF_ERROR(CheckProgram(program_));
-  RETURN_IF_ERROR(MakeHome(home_));
+  RETURN_IF_ERROR(MakeFolder(home_));
   pid_t child = 0;
   // One that lost a race might otherwise take the store later, when nobody expects it.
   const absl::Cleanup end_unused_child = [&] {
@@ -248,7 +252,7 @@ absl::StatusOr<std::optional<v1::Server>> LocalServer::Stop() const {
 absl::Status LocalServer::Become(const std::vector<std::string>& arguments) const {
   RETURN_IF_ERROR(CheckNotClusters());
   RETURN_IF_ERROR(CheckProgram(program_));
-  RETURN_IF_ERROR(MakeHome(home_));
+  RETURN_IF_ERROR(MakeFolder(home_));
   ASSIGN_OR_RETURN(const std::optional<Running> running, Reach({}));
   if (running) {
     RETURN_IF_ERROR(StopIfSpare(running->client, running->server, "The local server"));

@@ -15,7 +15,7 @@ namespace likeness::cli {
 // replaced.
 class LocalServer {
  public:
-  // Call it before the first Client is opened, since it sets an environment variable.
+  // Call it before the first Client is opened, since it sets environment variables.
   static absl::StatusOr<LocalServer> Find();
 
   const std::filesystem::path& home() const { return home_; }

@@ -3,23 +3,26 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "common/data/chunks.h"
-#include "common/data/digest.h"
 #include "common/errors/wording.h"
 #include "services/store/hub/settings.h"
 
@@ -34,16 +37,32 @@ absl::Status CannotWrite(const fs::path& path, int error_number = errno) {
                                                 " in the model cache, which HF_HUB_CACHE moves"));
 }
 
+// What is made in the cache gets the permissions of its top folder. By this process's umask, it
+// would shut out the others of a lab that shares a cache.
+mode_t CacheMode() {
+  struct stat top;
+  return stat(HubCacheRoot().c_str(), &top) == 0 ? top.st_mode & ALLPERMS : S_IRWXU;
+}
+
 absl::Status MakeFolderFor(const fs::path& path) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  return error ? CannotWrite(path, error.value()) : absl::OkStatus();
+  const fs::path folder = path.parent_path();
+  if (std::error_code absent; folder.empty() || fs::is_directory(folder, absent)) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(MakeFolderFor(folder));
+  if (mkdir(folder.c_str(), S_IRWXU) == 0) {
+    chmod(folder.c_str(), CacheMode() | S_IRWXU);
+  } else if (errno != EEXIST) {
+    return CannotWrite(folder);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<OpenFile> Create(const fs::path& path) {
   RETURN_IF_ERROR(MakeFolderFor(path));
   OpenFile file(std::fopen(path.c_str(), "we"), std::fclose);
   if (file == nullptr) return CannotWrite(path);
+  fchmod(fileno(file.get()), (CacheMode() | S_IRWXU) & DEFFILEMODE);
   return file;
 }
 
@@ -61,7 +80,10 @@ absl::StatusOr<OpenFile> Lock(const fs::path& folder, const std::string& name, C
 
 // `path` appears only if `produce` succeeds. The caller holds its lock.
 absl::Status WriteWhole(const fs::path& path, absl::FunctionRef<absl::Status(ByteSink)> produce) {
-  const fs::path partial = path.string() + ".incomplete";
+  // On Lustre and GPFS, a lock may hold only within one host.
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, HOST_NAME_MAX);
+  const fs::path partial = absl::StrCat(path.native(), ".", host, ".incomplete");
   ASSIGN_OR_RETURN(const OpenFile file, Create(partial));
   const absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
   RETURN_IF_ERROR(produce([&](std::string_view bytes) {
@@ -76,29 +98,39 @@ absl::Status WriteWhole(const fs::path& path, absl::FunctionRef<absl::Status(Byt
 // Tells whether bytes that come in pieces have an etag.
 class EtagCheck {
  public:
-  EtagCheck(std::string etag, int64_t size) : etag_(std::move(etag)) {
-    EVP_DigestInit(state_.get(), IsGitHash(etag_) ? EVP_sha1() : EVP_sha256());
-    if (IsGitHash(etag_)) Update(absl::StrCat("blob ", size) + '\0');
+  // Git's hash of a file is as long as that of a commit. Where both are SHA-256, an etag does not
+  // show which kind it is.
+  EtagCheck(std::string etag, int64_t size, std::string_view commit) : etag_(std::move(etag)) {
+    const EVP_MD* const kind = etag_.size() == 40 ? EVP_sha1() : EVP_sha256();
+    const auto add = [&](std::string_view start) {
+      EVP_MD_CTX* const state = states_.emplace_back(EVP_MD_CTX_new(), EVP_MD_CTX_free).get();
+      EVP_DigestInit(state, kind);
+      EVP_DigestUpdate(state, start.data(), start.size());
+    };
+    if (etag_.size() == commit.size()) add(absl::StrCat("blob ", size) + '\0');
+    if (kind == EVP_sha256()) add("");
   }
 
   void Update(std::string_view bytes) {
-    EVP_DigestUpdate(state_.get(), bytes.data(), bytes.size());
+    for (const auto& state : states_) EVP_DigestUpdate(state.get(), bytes.data(), bytes.size());
   }
 
   bool Matches() {
-    unsigned char hash[EVP_MAX_MD_SIZE];
-    unsigned size = 0;
-    EVP_DigestFinal(state_.get(), hash, &size);
-    return absl::BytesToHexString({reinterpret_cast<char*>(hash), size}) == etag_;
+    return std::ranges::any_of(states_, [this](const auto& state) {
+      unsigned char hash[EVP_MAX_MD_SIZE];
+      unsigned size = 0;
+      EVP_DigestFinal(state.get(), hash, &size);
+      return absl::BytesToHexString({reinterpret_cast<char*>(hash), size}) == etag_;
+    });
   }
 
  private:
   std::string etag_;
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  std::vector<std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>> states_;
 };
 
 absl::Status DownloadChecked(const HubFile& file, ByteSink sink, Context& context) {
-  EtagCheck check(file.etag, file.size);
+  EtagCheck check(file.etag, file.size, file.commit);
   const auto check_and_keep = [&](std::string_view bytes) {
     check.Update(bytes);
     return sink(bytes);
@@ -118,7 +150,7 @@ HubCache::HubCache(const std::string& model_id)
 std::string HubCache::MainCommit() const {
   std::string commit;
   std::ifstream(folder_ / "refs/main") >> commit;
-  return IsGitHash(commit) ? commit : "";
+  return IsHubHash(commit) ? commit : "";
 }
 
 absl::Status HubCache::SetMainCommit(const std::string& commit) const {
@@ -128,6 +160,18 @@ absl::Status HubCache::SetMainCommit(const std::string& commit) const {
 
 fs::path HubCache::PathOf(const std::string& commit, std::string_view name) const {
   return folder_ / "snapshots" / commit / name;
+}
+
+std::optional<std::set<std::string>> HubCache::Listing(const std::string& commit) const {
+  const auto tree =
+      nlohmann::json::parse(std::ifstream(folder_ / "trees" / (commit + ".json")), nullptr, false);
+  const auto version = tree.find("format_version"), files = tree.find("files");
+  if (version == tree.end() || *version != 1 || files == tree.end() || !files->is_object()) {
+    return std::nullopt;
+  }
+  std::set<std::string> names;
+  for (const auto& file : files->items()) names.insert(file.key());
+  return names;
 }
 
 bool HubCache::KnowsAbsent(const std::string& commit, std::string_view name) const {
@@ -171,8 +215,9 @@ absl::Status HubCache::Read(const std::string& commit, std::string_view name, By
     return SystemError(error ? error.value() : errno, "read " + link.string());
   }
   context.BeginStage("Storing the model", size);
-  const std::string etag = blob.filename();
-  EtagCheck check(etag, size);
+  // blobs/ETAG may itself link to a file that repositories share, whose name is another hash.
+  const std::string etag = fs::read_symlink(link, error).filename();
+  EtagCheck check(etag, size, commit);
   std::string buffer(std::min(size, 4 * kChunkBytes), '\0');
   while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
     const std::string_view bytes(buffer.data(), count);
@@ -185,7 +230,7 @@ absl::Status HubCache::Read(const std::string& commit, std::string_view name, By
   }
   if (std::ferror(file.get()) != 0) return SystemError(EIO, "read " + link.string());
   // A cache that was copied without its links has no etags to check against.
-  if (!(IsGitHash(etag) || IsDigest(etag)) || check.Matches()) return absl::OkStatus();
+  if (!IsHubHash(etag) || check.Matches()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("The cached copy of ", name, " is damaged. Delete ",
                                           blob.string(), " and try again."));
 }

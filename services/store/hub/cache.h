@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -10,7 +12,8 @@ namespace likeness::store {
 
 // One model's folder in the cache that Hugging Face's own libraries use: blobs/ETAG holds the
 // bytes, snapshots/COMMIT/NAME links to them, .no_exist/COMMIT/NAME marks a file that the commit
-// lacks, and refs/main names a commit. Threads and processes may share it.
+// lacks, trees/COMMIT.json may list all that it has, and refs/main names a commit. Threads,
+// processes and users may share it.
 class HubCache {
  public:
   explicit HubCache(const std::string& model_id);
@@ -18,6 +21,9 @@ class HubCache {
   // Empty if the cache knows none.
   std::string MainCommit() const;
   absl::Status SetMainCommit(const std::string& commit) const;
+
+  // All of the commit's files, if `hf download` has left a list of them.
+  std::optional<std::set<std::string>> Listing(const std::string& commit) const;
 
   bool KnowsAbsent(const std::string& commit, std::string_view name) const;
   absl::Status MarkAbsent(const std::string& commit, std::string_view name) const;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "common/compute/context.h"
 #include "common/errors/status.h"
@@ -16,25 +16,30 @@ struct HubFile {
   std::string model_id;
   std::string name;
   std::string commit;
-  // The SHA-256 of a large file, or Git's SHA-1 of a small one, in hexadecimal.
+  // The SHA-256 of a large file, or Git's hash of a small one, in hexadecimal.
   std::string etag;
   int64_t size = 0;
 };
 
+// The answer for a file that a commit lacks.
+struct NoHubFile {
+  bool certain;  // False for a bare 404, which a mirror also gives for a file that it has not got.
+};
+
 using ByteSink = absl::FunctionRef<absl::Status(std::string_view bytes)>;
 
-// True for the form of a commit, which is also that of a small file's etag.
-bool IsGitHash(std::string_view text);
+// True for the form of a commit or an etag: a SHA-1 or a SHA-256.
+bool IsHubHash(std::string_view text);
 
 absl::Status NoSuchModel(std::string_view model_id, long http);
 
-// Asks for the file's commit, etag and size. `revision` is "main" or a commit. Nothing, if that
-// has no such file.
-absl::StatusOr<std::optional<HubFile>> FindHubFile(const std::string& model_id,
-                                                   std::string_view revision, std::string_view name,
-                                                   Context& context);
+// Asks for the file's commit, etag and size. `revision` is "main" or a commit.
+absl::StatusOr<std::variant<HubFile, NoHubFile>> FindHubFile(const std::string& model_id,
+                                                             std::string_view revision,
+                                                             std::string_view name,
+                                                             Context& context);
 
-// Gives `sink` exactly file.size bytes, or fails. Reports progress.
+// Gives `sink` exactly file.size bytes, or fails. Reports progress, and goes on after a break.
 absl::Status DownloadHubFile(const HubFile& file, ByteSink sink, Context& context);
 
 }  // namespace likeness::store

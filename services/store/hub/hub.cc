@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "common/data/chunks.h"
 #include "common/errors/wording.h"
 #include "common/models/aliases.h"
 #include "common/models/records.h"
 #include "common/system/small_file.h"
-#include "services/store/hub/settings.h"
 #include "services/store/hub/snapshot.h"
 
 namespace likeness::store {
@@ -70,18 +70,29 @@ absl::StatusOr<ChosenFiles> Download(const std::string& id, HubSnapshot& hub, bo
   for (const std::string& path : files.weights) RETURN_IF_ERROR(hub.Fetch(path));
   // Other programs may need the weights of the commit that the cache knows as main.
   if (hub.cache().MainCommit() != hub.commit() && (with_weights || !WeightsAreCached(id))) {
-    RETURN_IF_ERROR(hub.cache().SetMainCommit(hub.commit()));
+    hub.cache().SetMainCommit(hub.commit()).IgnoreError();
   }
   return files;
 }
 
 // transformers fetches none of a sentence model's own files, and without them the pooling would be
-// wrong. A download of the whole repository shows in its card; a language model has no such files.
+// wrong. A download of the whole repository shows in its card, unless that is a sentence model's. A
+// language model has no such files.
 bool MayLackItsPooling(CachedSnapshot& cached) {
   if (std::ranges::count(cached.unknown(), "modules.json") == 0) return false;
   const std::string config = cached.Read("config.json").value_or("");
-  return !cached.cache().Has(cached.commit(), kModelCard) &&
-         !absl::StrContains(config, "LMHeadModel") && !absl::StrContains(config, "ForCausalLM");
+  const absl::StatusOr<std::string> card = cached.Read(std::string(kModelCard));
+  if (card.ok()) return absl::StrContains(*card, "sentence-transformers");
+  return !absl::StrContains(config, "LMHeadModel") && !absl::StrContains(config, "ForCausalLM");
+}
+
+// Empty if the cache can serve as it is. Weights in another format than the preferred one will do.
+std::string DoubtAbout(CachedSnapshot& cached) {
+  for (const std::string& path : cached.unknown()) {
+    const bool is_weights = LooksLikeWeights(absl::StripSuffix(path, ".index.json"));
+    if (cached.Lists(path) && !is_weights) return "lacks " + path;
+  }
+  return MayLackItsPooling(cached) ? "does not tell whether the model declares its pooling" : "";
 }
 
 struct CachedModel {
@@ -103,14 +114,14 @@ absl::StatusOr<CachedModel> CacheModel(const std::string& id, bool with_weights,
   HubSnapshot hub(id, afford, context);
   const absl::StatusOr<ChosenFiles> fetched = Download(id, hub, with_weights);
   if (fetched.ok()) return CachedModel{hub.commit(), *fetched};
-  const bool hub_is_away =
-      hub.commit().empty() && (HubIsOffline() || absl::IsUnavailable(fetched.status()));
-  if (!hub_is_away || !at_hand.ok()) return fetched.status();
-  if (MayLackItsPooling(cached)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "The Hugging Face cache has only a part of ", Quoted(id), ", which does not tell whether ",
-        "the model declares its pooling, and the hub cannot be asked. Run `hf download ", id,
-        "` where it can, or give the model's folder."));
+  // A hub that has named no commit is away, or keeps the model from this server.
+  if (!hub.commit().empty() || !at_hand.ok()) return fetched.status();
+  RETURN_IF_ERROR(context.KeepGoing());
+  if (const std::string doubt = DoubtAbout(cached); !doubt.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("The Hugging Face cache has only a part of ", Quoted(id), ", which ", doubt,
+                     ", and the hub cannot be asked. Run `hf download ", id,
+                     "` where it can, or give the model's folder."));
   }
   return CachedModel{cached.commit(), *at_hand};
 }

@@ -1,6 +1,7 @@
 #include "services/store/hub/settings.h"
 
 #include <fstream>
+#include <regex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -22,9 +23,16 @@ bool IsTrue(const std::string& setting) {
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
+// A leading ~, $NAME and ${NAME} are filled in, as a unit's or a container's settings meet no
+// shell.
 std::string PathSetting(const char* name, const std::string& fallback) {
-  const std::string path = Setting(name, fallback);
-  return path.starts_with("~/") ? Setting("HOME", ".") + path.substr(1) : path;
+  static const std::regex kVariable(R"(\$(\w+)|\$\{(\w+)\})");
+  std::string path, rest = Setting(name, fallback);
+  if (rest == "~" || rest.starts_with("~/")) rest.replace(0, 1, Setting("HOME", "."));
+  for (std::smatch found; std::regex_search(rest, found, kVariable); rest = found.suffix()) {
+    path += found.prefix().str() + Setting((found.str(1) + found.str(2)).c_str(), found.str());
+  }
+  return path + rest;
 }
 
 std::string Home() {
@@ -45,7 +53,8 @@ bool HubIsOffline() { return IsTrue(Setting("HF_HUB_OFFLINE", Setting("TRANSFORM
 
 std::string HubToken() {
   if (IsTrue(Setting("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return "";
-  std::string token(absl::StripAsciiWhitespace(Setting("HF_TOKEN")));
+  std::string token(
+      absl::StripAsciiWhitespace(Setting("HF_TOKEN", Setting("HUGGING_FACE_HUB_TOKEN"))));
   if (token.empty()) std::ifstream(PathSetting("HF_TOKEN_PATH", Home() + "/token")) >> token;
   return token;
 }

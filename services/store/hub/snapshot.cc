@@ -7,7 +7,9 @@ namespace likeness::store {
 
 absl::StatusOr<bool> CachedSnapshot::Has(const std::string& path) {
   if (!commit_.empty() && cache_.Has(commit_, path)) return true;
-  if (commit_.empty() || !cache_.KnowsAbsent(commit_, path)) unknown_.push_back(path);
+  if (commit_.empty() || (listing_ ? Lists(path) : !cache_.KnowsAbsent(commit_, path))) {
+    unknown_.push_back(path);
+  }
   return false;
 }
 
@@ -24,14 +26,15 @@ absl::StatusOr<bool> HubSnapshot::Has(const std::string& path) {
   const bool pinned = !commit_.empty();
   if (found_.contains(path) || (pinned && cache_.Has(commit_, path))) return true;
   if (pinned && cache_.KnowsAbsent(commit_, path)) return false;
-  ASSIGN_OR_RETURN(const std::optional<HubFile> file,
+  ASSIGN_OR_RETURN(const auto answer,
                    FindHubFile(model_id_, pinned ? commit_ : "main", path, context_));
-  if (!file) {
-    if (pinned) cache_.MarkAbsent(commit_, path).IgnoreError();  // The cache may be read-only.
+  if (const auto* absence = std::get_if<NoHubFile>(&answer)) {
+    // A mark is for ever, and other programs trust it too. The cache may be read-only.
+    if (pinned && absence->certain) cache_.MarkAbsent(commit_, path).IgnoreError();
     return false;
   }
-  commit_ = file->commit;
-  found_[path] = *file;
+  found_[path] = std::get<HubFile>(answer);
+  commit_ = found_[path].commit;
   return true;
 }
 

@@ -14,7 +14,7 @@ class CachedSnapshot : public ModelFolder {
  public:
   // That which the cache knows as main.
   explicit CachedSnapshot(const std::string& model_id)
-      : cache_(model_id), commit_(cache_.MainCommit()) {}
+      : cache_(model_id), commit_(cache_.MainCommit()), listing_(cache_.Listing(commit_)) {}
 
   // False too for a file that the cache knows nothing of.
   absl::StatusOr<bool> Has(const std::string& path) override;
@@ -24,12 +24,15 @@ class CachedSnapshot : public ModelFolder {
   const std::string& commit() const { return commit_; }
   // The paths that were asked for, and that the cache neither has nor knows to be absent.
   const std::vector<std::string>& unknown() const { return unknown_; }
+  // True if the cache knows that the commit has the file, whether or not it holds it.
+  bool Lists(const std::string& path) const { return listing_ && listing_->contains(path); }
 
  protected:
   HubCache cache_;
   std::string commit_;
 
  private:
+  std::optional<std::set<std::string>> listing_;
   std::vector<std::string> unknown_;
 };
 
