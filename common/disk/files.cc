@@ -50,7 +50,10 @@ absl::Status WriteWhole(const std::filesystem::path& path, std::string_view byte
   ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_WRONLY | O_CREAT | O_TRUNC));
   RETURN_IF_ERROR(file.Write(bytes));
   sync_file_range(file.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  return absl::OkStatus();
+  // NFS reports a failed write when a descriptor is closed, and need not tell a later Sync.
+  const int copy = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (copy >= 0 && close(copy) == 0) return absl::OkStatus();
+  return SystemError(errno, "write in " + path.parent_path().string());
 }
 
 absl::Status ReadWhole(const std::filesystem::path& path, int64_t most_bytes, std::string& bytes) {
@@ -68,8 +71,13 @@ absl::Status Rename(const std::filesystem::path& from, const std::filesystem::pa
 
 absl::Status Sync(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const OpenFile file, OpenFile::Open(path, O_RDONLY));
-  return fsync(file.descriptor()) == 0 ? absl::OkStatus()
-                                       : SystemError(errno, "sync " + path.string());
+  if (fsync(file.descriptor()) == 0) return absl::OkStatus();
+  const int error_number = errno;
+  // Some shared and FUSE file systems have no sync for a folder.
+  if (std::error_code error; error_number == EINVAL && std::filesystem::is_directory(path, error)) {
+    return absl::OkStatus();
+  }
+  return SystemError(error_number, "sync " + path.string());
 }
 
 absl::Status MakeFolder(const std::filesystem::path& path) {

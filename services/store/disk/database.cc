@@ -73,6 +73,7 @@ absl::Status Database::Open(const std::filesystem::path& path,
 }
 
 absl::StatusOr<sqlite3_stmt*> Database::Prepared(const char* sql) {
+  RETURN_IF_ERROR(Health());
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr) {
     RETURN_IF_ERROR(Check(sqlite3_prepare_v2(connection_, sql, -1, &statement, nullptr)));
@@ -131,12 +132,19 @@ absl::Status Database::Transaction(absl::FunctionRef<absl::Status()> body) {
 
 // Syncing the log is what SQLite's synchronous = FULL adds to each commit.
 absl::Status Database::Flush() {
+  RETURN_IF_ERROR(Health());
   if (changes() == flushed_changes_) return absl::OkStatus();
   sqlite3_file* log = nullptr;
   RETURN_IF_ERROR(
       Check(sqlite3_file_control(connection_, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log)));
-  if (log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
-    return SystemError(errno, "sync " + path_);
+  if (log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK) {
+    // The system drops what it could not write, so a second sync would succeed over a gap in the
+    // log, and all commits behind a gap are lost. Only SQLite's recovery looks for one.
+    failure_ = SystemError(errno, "sync " + path_);
+    failed_ = true;
+    sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    return failure_;
+  }
   flushed_changes_ = changes();
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -57,6 +58,9 @@ class Database {
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
   // Makes the transactions so far survive a loss of power too.
   absl::Status Flush();
+  // Once the disk has failed a Flush, this and all further use fail, until the file is opened
+  // again. Any thread may ask.
+  absl::Status Health() const { return failed_ ? failure_ : absl::OkStatus(); }
   // The rows changed since it was opened.
   int64_t changes() const;
 
@@ -84,6 +88,8 @@ class Database {
   sqlite3* connection_ = nullptr;
   std::string path_;
   int64_t flushed_changes_ = -1;  // Creating tables changes no row.
+  absl::Status failure_;
+  std::atomic<bool> failed_ = false;
   std::map<const char*, sqlite3_stmt*> statements_;
   std::map<std::string, std::function<int64_t(const std::string&)>> functions_;
   std::function<bool()> abandoned_;

@@ -53,6 +53,8 @@ class Storage {
   // Makes the database a copy of `other`, if `prepare`, which sees it last, agrees.
   absl::Status ReplaceDatabase(Database& other, absl::FunctionRef<absl::Status(Database&)> prepare);
 
+  absl::Status Health() const { return database_.Health(); }
+
   ChunkFiles& chunks() { return chunks_; }
 
  private:

@@ -93,11 +93,11 @@ void ServeLifecycle(RpcServer& server, const Ledger& ledger, const ProcessSettin
       });
 }
 
-// Until a signal comes, or the server has been idle for long enough.
+// Until a signal comes, the disk fails the database, or the server has been idle for long enough.
 void KeepTime(Process& process, const Settings& settings, const RpcServer& server, Ledger& ledger,
-              Scheduler& scheduler) {
+              Scheduler& scheduler, const Storage& storage) {
   const double idle_limit = settings.process.leave_after_idle;
-  for (Stopwatch without_job; process.KeepRunning(kTick);) {
+  for (Stopwatch without_job; process.KeepRunning(kTick) && storage.Health().ok();) {
     ledger.Tick();
     scheduler.Tick();
     std::error_code unknown;
@@ -179,7 +179,8 @@ absl::Status Serve(const Settings& settings, std::vector<Service> services, Proc
                          Workers::Resources{inner_desk, own_queue, pool, memory_budget, true});
   }
   process.SetReady(true);
-  KeepTime(process, settings, door.server(), ledger, scheduler);
+  KeepTime(process, settings, door.server(), ledger, scheduler, *storage);
+  RETURN_IF_ERROR(storage->Health());
   Drain(scheduler, settings.process.drain_seconds);
   return absl::OkStatus();
 }

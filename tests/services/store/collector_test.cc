@@ -10,12 +10,15 @@
 
 namespace {
 std::function<void()> before_sync;
-}
+std::atomic<bool> fail_next_sync = false;
+}  // namespace
 
 // SQLite syncs its log through one of these two.
 extern "C" int fsync(int file) {
   if (before_sync) before_sync();
-  return syscall(SYS_fsync, file);
+  if (!fail_next_sync.exchange(false)) return syscall(SYS_fsync, file);
+  errno = EDQUOT;
+  return -1;
 }
 extern "C" int fdatasync(int file) { return fsync(file); }
 
@@ -52,7 +55,7 @@ class Collector : public testing::Test {
 
   const std::filesystem::path home_ =
       absl::StrCat(testing::TempDir(), "likeness-collector-", getpid());
-  const std::unique_ptr<Storage> storage_ = *Storage::Open(home_);
+  std::unique_ptr<Storage> storage_ = *Storage::Open(home_);
 };
 
 TEST_F(Collector, EvictsTheLeastRecentlyUsedBeyondTheBudgetAndNeverNamedData) {
@@ -90,6 +93,25 @@ TEST_F(Collector, UnlinksAChunkOnlyOnceItsRowsRemovalIsOnTheDisk) {
   EXPECT_EQ(Collect(0), "");
   before_sync = nullptr;
   EXPECT_TRUE(synced_in_time);
+}
+
+TEST_F(Collector, NothingIsCommittedBehindAFailedSyncOfTheLog) {
+  const auto add_row = [](Database& database) {
+    return database.Execute("INSERT INTO results VALUES ('p', hex(randomblob(8)), x'')");
+  };
+  const auto log_bytes = [&] { return file_size(home_ / "store.sqlite-wal"); };
+  Put('a', "kept");
+  const uintmax_t sound_bytes = log_bytes();
+  fail_next_sync = true;
+  EXPECT_THAT(storage_->Transact(add_row), FailsWith("The disk is full"));
+  EXPECT_THAT(storage_->Transact(add_row), FailsWith("The disk is full"));
+  EXPECT_THAT(storage_->Flush(), FailsWith("The disk is full"));
+
+  storage_.reset();
+  resize_file(home_ / "store.sqlite-wal", sound_bytes);  // What the disk has kept.
+  storage_ = *Storage::Open(home_);
+  EXPECT_EQ(Collect(0), "a");
+  ASSERT_OK(storage_->Transact(add_row));
 }
 
 TEST_F(Collector, EachOfManyChunksIsSyncedBeforeAnyGetsItsName) {
