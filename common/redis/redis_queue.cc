@@ -24,6 +24,7 @@ constexpr milliseconds kCommandTime(1500);
 constexpr char kBlockMilliseconds[] = "100";  // A taker notices a stop this soon.
 constexpr milliseconds kRetryDelay(250);
 constexpr int kLooksPerTakeover = 5;
+constexpr char kNoCursor[] = "0-0";  // XAUTOCLAIM has come to the end.
 
 // Null where the reply has no such part.
 const redisReply* Part(const redisReply* reply, std::initializer_list<size_t> path) {
@@ -83,15 +84,18 @@ class RedisQueue : public Queue {
   std::string Key(const std::string& stream) const { return prefix_ + "stream:" + stream; }
 
   absl::StatusOr<std::optional<Delivery>> TakeOnce(const std::string& stream) {
-    if (TakeoverIsDue(stream)) {
+    // Redis looks at ten pending entries a time, and stops at one that has been deleted.
+    for (std::string cursor = TakeoverIsDue(stream) ? "-" : kNoCursor; cursor != kNoCursor;) {
       ASSIGN_OR_RETURN(const RedisReply reply,
                        Run({"XAUTOCLAIM", Key(stream), kGroup, kConsumer,
-                            absl::StrCat(takeover_time_.count()), "0", "COUNT", "1"}));
+                            absl::StrCat(takeover_time_.count()), cursor, "COUNT", "1"}));
       if (const auto delivery = DeliveryOf(Part(reply.get(), {1, 0}))) {
         const std::lock_guard lock(mutex_);
         next_takeover_.erase(stream);  // There may be more.
         return delivery;
       }
+      const redisReply* next = Part(reply.get(), {0});
+      cursor = next == nullptr ? kNoCursor : TextOf(*next);
     }
     ASSIGN_OR_RETURN(const RedisReply reply,
                      Run({"XREADGROUP", "GROUP", kGroup, kConsumer, "COUNT", "1", "BLOCK",

@@ -69,6 +69,21 @@ TEST_F(Redis, TakersThatHaveGoneLeaveNothingBehind) {
   EXPECT_EQ(redis_.Run({"XLEN", "likeness:stream:s"})->integer, 0);
 }
 
+TEST_F(Redis, OneLookFindsAnOverdueTaskBehindFreshAndDeletedOnes) {
+  const std::chrono::hours takeover(1000);  // So there is no second look.
+  const auto queue = OpenRedisQueue(redis_.Plain(), takeover).value();
+  const std::string key = "likeness:stream:s";
+  redis_.Run({"XGROUP", "CREATE", key, "workers", "0", "MKSTREAM"});
+  for (int i = 1; i <= 30; ++i) {
+    redis_.Run({"XADD", key, absl::StrCat(i), "task", absl::StrCat(i)});
+  }
+  redis_.Run({"XREADGROUP", "GROUP", "workers", "any", "STREAMS", key, ">"});
+  redis_.Run({"XDEL", key, "1", "2"});
+  redis_.Run({"XCLAIM", key, "workers", "any", "0", "30", "TIME", "1"});
+  ASSERT_OK(queue->Publish("s", "new"));
+  EXPECT_EQ(queue->Take("s", {})->task, "30");
+}
+
 TEST_F(Redis, PrefixesAndDatabasesKeepClustersApart) {
   RedisSettings prefixed = redis_.Plain(), numbered = redis_.Plain();
   prefixed.prefix = "other:";
