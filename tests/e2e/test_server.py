@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sqlite3
 import stat
 import subprocess
@@ -158,6 +159,20 @@ def test_files_that_were_in_the_folder_before_are_left_alone(tmp_path):
     with Server(tmp_path) as server:
         server.upload(b"chunk")
     assert (tmp_path / "staging/1").read_text() == "mine"
+
+
+def test_hang_up_stops_the_server_unless_it_is_ignored_as_under_nohup(fresh_server):
+    def hang_up(disposition):
+        fresh_server.stop()
+        fresh_server.start(preexec_fn=lambda: signal.signal(signal.SIGHUP, disposition))
+        fresh_server.process.send_signal(signal.SIGHUP)
+
+    hang_up(signal.SIG_DFL)
+    assert fresh_server.process.wait(30) == 0
+    hang_up(signal.SIG_IGN)
+    with pytest.raises(subprocess.TimeoutExpired):
+        fresh_server.process.wait(0.5)
+    assert fresh_server.call("GetServer").process_id == fresh_server.process.pid
 
 
 def test_idle_server_leaves(tmp_path):
