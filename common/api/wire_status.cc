@@ -2,6 +2,7 @@
 
 #include <utf8_validity.h>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "common/errors/status.h"
 #include "google/protobuf/util/time_util.h"
@@ -9,10 +10,21 @@
 
 namespace likeness {
 namespace {
+
 using google::protobuf::util::TimeUtil;
 
-// The message travels up to three times in trailers, which clients limit to 8 KiB.
-constexpr size_t kLongestMessage = 1800;
+// Clients limit trailers to 8 KiB. A message is in them once with its bytes beyond plain ASCII as
+// %XX, and up to twice more in base64.
+size_t BytesThatFitTrailers(std::string_view message) {
+  constexpr double kRoom = 6600, kInDetails = 2 * 4.0 / 3;
+  size_t bytes = 0;
+  for (double used = 0; bytes < message.size(); ++bytes) {
+    used += kInDetails + (absl::ascii_isprint(message[bytes]) && message[bytes] != '%' ? 1 : 3);
+    if (used > kRoom) break;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 google::rpc::Status ToProto(const absl::Status& status) {
@@ -22,8 +34,8 @@ google::rpc::Status ToProto(const absl::Status& status) {
   std::string message = utf8_range::IsStructurallyValid(status.message())
                             ? std::string(status.message())
                             : absl::CHexEscape(status.message());
-  if (message.size() > kLongestMessage) {
-    message.resize(utf8_range::SpanStructurallyValid({message.data(), kLongestMessage}));
+  if (const size_t fitting = BytesThatFitTrailers(message); fitting < message.size()) {
+    message.resize(utf8_range::SpanStructurallyValid({message.data(), fitting}));
     message += "...";
   }
   proto.set_code(status.raw_code());

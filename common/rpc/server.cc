@@ -63,6 +63,9 @@ class GrpcCall : public Call {
   const std::string& project() const override { return visit_.project(); }
   const v1::Token& caller() const override { return visit_.caller(); }
   bool abandoned() const override { return context_.IsCancelled() || !visit_.Check().ok(); }
+  std::chrono::nanoseconds time_left() const override {
+    return context_.deadline() - std::chrono::system_clock::now();
+  }
   void Concern(std::string_view project, std::string_view target) override {
     visit_.Concern(project, target);
   }
@@ -260,7 +263,13 @@ absl::StatusOr<int> RpcServer::Start(const Listeners& listeners) {
   builder.experimental().SetInterceptorCreators(std::move(visits));
   for (auto& [descriptor, service] : state_->services) builder.RegisterService(&service);
   state_->server = builder.BuildAndStart();
-  if (state_->server != nullptr) return port;
+  if (state_->server != nullptr) {
+    for (const auto& [descriptor, service] : state_->services) {
+      state_->server->GetHealthCheckService()->SetServingStatus(
+          std::string(descriptor->full_name()), true);
+    }
+    return port;
+  }
   return absl::UnavailableError(
       absl::StrCat("Cannot listen on ",
                    listeners.tcp_address.empty() ? listeners.socket_path : listeners.tcp_address,

@@ -29,6 +29,8 @@ class Call {
   virtual absl::Status Reply(const Message& response) = 0;
   // The client has left, its deadline has passed, or its token has ended.
   virtual bool abandoned() const = 0;
+  // Until the client's deadline; centuries if it has set none.
+  virtual std::chrono::nanoseconds time_left() const = 0;
   // Files the call in the audit log of `project`, as having touched `target`. The gate itself
   // notes the request's name and inputs, under the call's project.
   virtual void Concern(std::string_view project, std::string_view target) = 0;

@@ -66,6 +66,12 @@ nanoseconds PatienceOf(const lro::WaitOperationRequest& request) {
   return seconds + nanoseconds(request.timeout().nanos());
 }
 
+// A wait that the call's deadline cuts short is to give the latest state too, and that takes time.
+nanoseconds PatienceOf(const Call& call) {
+  const nanoseconds left = call.time_left();
+  return left - std::min<nanoseconds>(left / 2, std::chrono::seconds(1));
+}
+
 }  // namespace
 
 void ServeJobs(RpcServer& server, Ledger& ledger, Queries& queries) {
@@ -82,7 +88,7 @@ void ServeJobs(RpcServer& server, Ledger& ledger, Queries& queries) {
   server.AddUnary<lro::GetOperationRequest>(
       [&](const auto& request, Call& call) { return Await(ledger, request.name(), {}, call); });
   server.AddUnary<lro::WaitOperationRequest>([&](const auto& request, Call& call) {
-    return Await(ledger, request.name(), PatienceOf(request), call);
+    return Await(ledger, request.name(), std::min(PatienceOf(request), PatienceOf(call)), call);
   });
   server.AddUnary<lro::ListOperationsRequest>(
       [&](const auto& request, Call& call) { return ledger.List(call.project(), request); });

@@ -68,7 +68,14 @@ absl::StatusOr<Operation> Ledger::Await(const JobId& id, std::chrono::nanosecond
 
 absl::StatusOr<google::longrunning::ListOperationsResponse> Ledger::List(
     const std::string& project, const google::longrunning::ListOperationsRequest& request) {
-  RETURN_IF_ERROR(WithinProject(project, request.name()).status());
+  ASSIGN_OR_RETURN(const std::string_view parent, WithinProject(project, request.name()));
+  if (!parent.empty() && parent != "operations" && parent != "projects/" + project) {
+    return AtField("name", BadInput("Operations are listed by project. Leave out the name ",
+                                    Quoted(request.name()), ", or give projects/", project, "."));
+  }
+  if (request.return_partial_success()) {
+    return absl::UnimplementedError("A list is whole or fails. Leave out return_partial_success.");
+  }
   const std::string filter = absl::StrReplaceAll(request.filter(), {{" ", ""}});
   if (!filter.empty() && filter != "done=true" && filter != "done=false") {
     return AtField("filter",
