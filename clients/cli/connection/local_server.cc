@@ -22,8 +22,8 @@
 #include "common/disk/files.h"
 #include "common/errors/wording.h"
 #include "common/rpc/endpoint.h"
-#include "common/system/installation.h"
 #include "common/system/environment.h"
+#include "common/system/installation.h"
 #include "common/system/small_file.h"
 #include "google/protobuf/empty.pb.h"
 

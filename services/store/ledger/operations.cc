@@ -2,6 +2,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "common/api/wire_status.h"
+#include "common/errors/wording.h"
 #include "services/store/ledger/ledger.h"
 
 namespace likeness::store {
