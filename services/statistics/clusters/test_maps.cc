@@ -84,10 +84,10 @@ absl::StatusOr<v1::Result> TestMaps(const v1::ClusterTestRequest& request, Conte
   RETURN_IF_ERROR(CheckChance(request, given));
   const bool paired = !given.difference.empty();
   const ClusterOptions options = OptionsOf(request, paired);
-  const absl::StatusOr<ClusterTest> tested = TestClusters(given.maps, options, context);
-  if (IsBadInput(tested.status())) return AtField("maps", tested.status());
-  RETURN_IF_ERROR(tested.status());
-  const ClusterTest& test = *tested;
+  const absl::StatusOr<ClusterTest> found = TestClusters(given.maps, options, context);
+  if (IsBadInput(found.status())) return AtField("maps", found.status());
+  RETURN_IF_ERROR(found.status());
+  const ClusterTest& test = *found;
 
   v1::Result result;
   result.mutable_notes()->Assign(given.notes.begin(), given.notes.end());
