@@ -5,6 +5,7 @@
 #include "common/data/label_at.h"
 #include "common/data/table_builder.h"
 #include "common/errors/phrases.h"
+#include "common/errors/wording.h"
 #include "common/models/mapper_record.h"
 #include "common/ops/ops.h"
 #include "services/faces/mapper/inputs.h"
