@@ -60,6 +60,11 @@ def layers(server, model):
     return json.loads(server.cli("models", "ls", model, "--json").stdout)["outputs"][0]["rows"]
 
 
+def test_layers_are_one_table_that_has_the_size_of_images(server):
+    (output,) = json.loads(server.cli("layers", "alexnet", "--json").stdout)["outputs"]
+    assert {row["image_size"] for row in output["rows"]} == {256}  # As torchvision resizes.
+
+
 def test_list_tells_where_each_aliases_weights_are(server):
     models = listed(server)
     assert models["minilm"] | {"layers": ""} == {
