@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "clients/cli/init/survey.h"
 #include "common/data/columns.h"
 #include "common/data/names.h"
+#include "common/data/text_columns.h"
 #include "common/errors/phrases.h"
 #include "common/errors/wording.h"
 
