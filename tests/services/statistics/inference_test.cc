@@ -137,13 +137,13 @@ TEST(Bootstrap, EqualsScoringEachResampleWrittenOutInFull) {
         return figure == 0 ? all.models.back().score : all.models.back().gap;
       };
       const double people = by_people[figure] * 5 / 4, stimuli = by_stimuli[figure] * 12 / 11;
-      const double excess = by_both[figure] - by_people[figure] - by_stimuli[figure];
+      const double excess = std::max(by_both[figure] - by_people[figure] - by_stimuli[figure], 0.0);
       const double corrected = std::max({people + stimuli - excess * 60 / 44, people, stimuli});
       EXPECT_NEAR(found(true, false).by_bootstrap.se, std::sqrt(people), 1e-12);
       EXPECT_NEAR(found(false, true).by_bootstrap.se, std::sqrt(stimuli), 1e-12);
       const Effect both = found(true, true);
       EXPECT_NEAR(both.bootstrap_sd, std::sqrt(by_both[figure]), 1e-12);
-      EXPECT_NEAR(both.by_bootstrap.se, std::sqrt(std::min(corrected, by_both[figure])), 1e-12);
+      EXPECT_NEAR(both.by_bootstrap.se, std::sqrt(corrected), 1e-12);
     }
   });
 }
