@@ -68,7 +68,9 @@ absl::StatusOr<Setup> SetUpTexts(const v1::EmbedRequest& request, ModelCache& mo
   if (request.prefix().size() > kLongestPrefix) {
     return AtField("prefix", BadInput("The prefix is over ", kLongestPrefix, " bytes long."));
   }
-  RETURN_IF_ERROR(AtField("background", ParseColour(request.background()).status()));
+  if (!request.background().empty()) {  // Other jobs embed texts without one.
+    RETURN_IF_ERROR(AtField("background", ParseColour(request.background()).status()));
+  }
   ASSIGN_OR_RETURN(Setup setup, SetUpNetwork(request, Modality::kTexts, models, context));
   const Network::Reading& reading = setup.network->outline().reading;
   const v1::StimulusSet& set = request.stimuli().value().stimulus_set();
