@@ -26,7 +26,8 @@ absl::StatusOr<std::string> ToUtf8(std::string_view bytes, const std::string& en
       g_convert(bytes.data(), std::ssize(bytes), "UTF-8", encoding.c_str(), nullptr, &size, &error),
       g_free);
   if (text) return std::string(text.get(), size);
-  if (g_error_matches(error, G_CONVERT_ERROR, G_CONVERT_ERROR_NO_CONVERSION)) {
+  if (error->code != G_CONVERT_ERROR_ILLEGAL_SEQUENCE &&
+      error->code != G_CONVERT_ERROR_PARTIAL_INPUT) {
     return AtField("encoding", BadInput("There is no encoding ", Quoted(encoding),
                                         ". Give a name such as windows-1252 or shift_jis."));
   }
