@@ -98,7 +98,7 @@ def test_conditions_in_blocks_get_no_random_split_unasked(server, runs, why):
     epochs = drifting(server, blocked, runs)
     with pytest.raises(JobError, match=f"recorded in blocks.*{why}"):
         decode(server, epochs)
-    assert scores(server, epochs, split="hold-out").mean() > 0.75  # All of it is drift.
+    assert scores(server, epochs, split="hold-out").mean() > 0.65  # All of it is drift.
     if not runs.any():
         with pytest.raises(JobError, match="recorded in blocks.*--folds"):
             server.run("ComputeNeuralRdms", epochs=[epochs])

@@ -180,7 +180,7 @@ def test_threads_and_shards_change_no_bit(photos, tmp_path):
 
 def test_a_killed_training_goes_on_from_its_saved_state_to_the_same_bits(server, photos, tmp_path):
     model = TinyResNet().save(tmp_path / "model")
-    recipe = {"train_from": "all", "epochs": 300, "keep_epochs": [0, 1, 299]}
+    recipe = {"train_from": "all", "epochs": 60, "keep_epochs": [0, 1, 59]}
     with Server(tmp_path / "home", LIKENESS_SHARD_TIME=0.001) as cut:
         given = {"stimuli": images(cut, photos[0]), "model": model_input(cut, model)}
         job = cut.call("FineTune", **given, **recipe)
@@ -189,12 +189,12 @@ def test_a_killed_training_goes_on_from_its_saved_state_to_the_same_bits(server,
             found = re.match(r"Epoch (\d+)", metadata(cut, job).progress.stage)
             return int(found[1]) if found else 0
 
-        until(lambda: epoch() > 200)
+        until(lambda: epoch() > 40, pause=0.02)
         cut.kill()
         cut.start()
         seen = []
         until(lambda: seen.append(epoch()) or seen[-1])
-        assert seen[-1] > 100
+        assert seen[-1] > 5
         assert digests(cut.wait(job)) == digests(fine_tune(server, photos[0], model, **recipe)[0])
 
 

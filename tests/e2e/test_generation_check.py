@@ -88,7 +88,7 @@ def test_tie_is_no_hit_and_three_faces_have_no_agreement(studio):
     studio.people("one", "ab", photos=1)
     twin = (studio.folder / "one/a/1.png").read_bytes()
     (studio.folder / "one/a/2.png").write_bytes(twin)
-    studio.cli("faces", "check", "one", "--mapper", "m", "--out", "tie.csv")
+    studio.cli("faces", "check", "one", "--mapper", "m", "--group-by", "none", "--out", "tie.csv")
     assert [row["rank"] for row in read_csv(studio.folder / "tie.ranks.csv")] == ["2", "2", "1"]
     assert read_csv(studio.folder / "tie.agreement.csv")[0]["value"] == ""
 
@@ -145,7 +145,7 @@ def test_people_who_were_in_the_training_are_counted_and_withhold_the_verdict(st
     studio.images("flat", "xyz")
     studio.table("who.csv", ["id", "Subfolder"], [("x", "k3"), ("y", "new"), ("z", "k5")])
     studio.cli("import", "stimuli", "flat", "--attributes", "who.csv", "--name", "capital")
-    checked = check(studio, {"name": "knowing"}, stimuli={"name": "capital"})
+    checked = check(studio, {"name": "knowing"}, stimuli={"name": "capital"}, group_by="none")
     assert columns(output(checked, "ranks"))["seen"] == [1, 0, 1]
 
 
@@ -172,7 +172,7 @@ def test_judge_gives_its_own_figures_whatever_the_size_of_the_photos(studio):
 def test_another_model_layer_or_generator_is_refused(studio, command):
     studio.add_generator("other", random_generator(1, side=16, units=12, channels=(8, 8, 8)))
     TinyTransformer().save(studio.folder / "tiny")
-    studio.people("few", "ab", photos=1)
+    studio.people("few", "abc", photos=1)
     words = ["faces", command, "few", "--mapper"]
     assert "Leave out model" in studio.refusal(*words, "m", "--model", "tiny")
     assert "Leave out layer" in studio.refusal(*words, "m", "--layer", "fc7")
@@ -186,5 +186,7 @@ def test_check_of_one_face_is_refused(studio):
     studio.people("alone", "a")
     words = ["faces", "check", "alone", "--mapper", "m"]
     assert "has 1" in studio.refusal(*words, "--group-by", "subfolder")
+    assert "too few for it to name" in studio.refusal(*words)
+    words += ["--group-by", "none"]
     assert "without photos" in studio.refusal(*words, "--samples", 5)
     assert "no photos are aligned" in studio.refusal(*words, "--no-face", "whole-image")

@@ -294,6 +294,15 @@ def test_odd_names_stay_names(lab, name):
     assert set(means(lab.run())) == {"Pixels"}
 
 
+def test_images_among_the_data_are_listed_so_that_no_later_picture_joins_them(lab):
+    lab.images(".")
+    rate(lab, "ratings.csv")
+    init(lab, higher_is="similar")
+    lab.images("figures", ["later"])
+    assert "later" not in str(lab.check())
+    assert set(means(lab.run())) == {"Pixels"}
+
+
 def test_category_folders_beside_arrangements_and_triplets(lab):
     ids = [f"{'cats' if i < 4 else 'dogs'}/{each}" for i, each in enumerate(IDS)]
     lab.images(".", ids)
@@ -309,7 +318,7 @@ def test_category_folders_beside_arrangements_and_triplets(lab):
     printed = init(lab)
     assert "arrangements of 8 stimuli by 3 participants" in printed
     assert "triplets of 8 stimuli by 3 participants" in printed
-    lab.images("figures", ["later"])  # It must not become a stimulus.
+    assert printed.endswith("lab-report\n")  # A report among the images would be taken for some.
     assert set(means(lab.run())) == {"Pixels"}
 
 

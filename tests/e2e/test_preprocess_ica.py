@@ -63,7 +63,7 @@ def test_an_eogs_own_drift_does_not_enter_the_eeg(server):
     samples[-2:] += 1e-3 * np.sin(np.linspace(0, 9, samples.shape[1]))
     for options in ({}, {"high_pass": 0.1}):
         ours = Preprocessed(server, made.put(server, samples), ica=True, **options)
-        assert np.std((ours.samples - made.brain)[:-2], 1).max() < np.std(made.brain[0])
+        assert np.std((ours.samples - made.brain)[:-2], 1).max() < 20e-6  # The drift is 1 mV.
         assert ("Unmixed without the EOG" in ours.notes) == (not options)
 
 
@@ -191,7 +191,7 @@ def test_components_can_be_kept_and_a_fit_cut_short_says_so(server, simulation):
     assert ours.table("ica")["converged"] == ["no"]
     assert "had not converged after 2 iterations" in ours.notes
     for options, message in [
-        ({"remove_components": ["17"]}, "no component 17"),
+        ({"remove_components": ["19"]}, "no component 19"),
         ({"bad": ["eog"]}, "is bad or flat"),
         ({"ica_step": 1000}, "10 samples for each"),
     ]:

@@ -200,9 +200,7 @@ std::string AddPairing(const Pairing& pairing, bool in_short, StepsText& steps) 
 void AddRecognition(const Source& test, StepsText& steps) {
   std::string fields = steps.TrialFields(test);
   if (test.studied != nullptr) fields += YamlLine(6, "studied", steps.Tables(*test.studied));
-  if (!test.studied_where.empty()) {
-    fields += YamlLine(6, "studied_where", YamlWord(test.studied_where));
-  }
+  fields += YamlSettings(6, test.studied_settings);
   if (test.studied != nullptr && test.named->kind == Source::kImages) {
     absl::StrAppend(&fields, YamlLine(6, "features"),
                     YamlLine(8, kForImages[0].label,

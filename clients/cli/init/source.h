@@ -67,7 +67,7 @@ struct Source {
   // For trials: the stimuli that they name, and the study phase of a test of recognition.
   const Source* named = nullptr;
   const Source* studied = nullptr;
-  std::string studied_where;            // Where the test's own files hold the study phase.
+  Settings studied_settings;            // Where the test's own files hold the study phase.
   const Source* familiarity = nullptr;  // For ratings: who knows which stimulus.
 };
 

@@ -32,15 +32,14 @@ std::string NameOf(const Source& source) {
 std::vector<std::string> WrittenPaths(const Folder& folder, const Source& source) {
   constexpr size_t kMostListed = 2000;
   if (source.kind != Source::kImages || source.paths[0] != ".") return source.paths;
-  std::set<std::string> tops;
+  std::vector<std::string> images;
   for (const auto& [path, size] : folder.sizes) {
-    if (IsImageName(path)) tops.insert(path.substr(0, path.find('/')));
+    if (!IsImageName(path)) continue;
+    // A study sends each path by itself, so a subfolder would be lost from the ids.
+    if (ParentOf(path) != ".") return source.paths;
+    images.push_back(path);
   }
-  // A lone folder would lose its name from the ids.
-  const auto folders = std::ranges::count_if(
-      tops, [&](const std::string& top) { return !folder.sizes.contains(top); });
-  if (folders == 1 || tops.size() > kMostListed) return source.paths;
-  return {tops.begin(), tops.end()};
+  return images.size() > kMostListed ? source.paths : images;
 }
 
 std::string StemOf(const Source& source) {

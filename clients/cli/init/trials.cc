@@ -163,14 +163,14 @@ bool JoinByPaths(Source& trials, const std::vector<const Source*>& candidates, c
   return false;
 }
 
-bool IsStudyPhase(Source test, const Source& phase, const std::string& where, Prober& prober) {
+bool IsStudyPhase(Source test, const Source& phase, const Settings& more, Prober& prober) {
   Prober::Inputs inputs = {{"stimuli", InputOf(*test.named)}};
   for (size_t i = 0; i < phase.digests.size(); ++i) {
     v1::Input& file = inputs.emplace("studied", v1::Input())->second;
     file.set_digest(phase.digests[i]);
     file.set_label(phase.paths[i]);
   }
-  if (!where.empty()) test.settings.push_back({"studied_where", where});
+  test.settings.insert(test.settings.end(), more.begin(), more.end());
   return prober.Analyse(test, inputs).ok();
 }
 
@@ -180,11 +180,12 @@ void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
     return HasWord(name, "study studied learning encoding");
   };
   for (const v1::Column& column : test.data.table().columns()) {
-    const std::string where = column.name() + "!=";
+    Settings rows = {{"studied_where", column.name() + "!="}};
+    if (!test.names_participants) rows.push_back({"studied_by", "file"});
     if (says_studied(column.name()) && std::ranges::any_of(column.texts(), IsImageName) &&
-        IsStudyPhase(test, test, where, prober)) {
+        IsStudyPhase(test, test, rows, prober)) {
       test.studied = &test;
-      test.studied_where = where;
+      test.studied_settings = std::move(rows);
       return;
     }
   }
@@ -201,7 +202,7 @@ void FindStudyPhase(Source& test, Survey& survey, Prober& prober) {
   for (const auto& [pattern, paths] : alike) {
     Source phase{Source::kStudyPhase, paths, v1::CONTENT_TABLE};
     if (!says_studied(pattern) || !prober.ImportEach(phase).ok() ||
-        !IsStudyPhase(test, phase, "", prober)) {
+        !IsStudyPhase(test, phase, {}, prober)) {
       continue;
     }
     phase.summary = "the stimuli that were studied";

@@ -26,6 +26,8 @@ constexpr double kResidue = 0x1p-50;
 constexpr float kLargestHeld = 1e15;
 // With one copy in so many trials, a score moves by about a hundredth at most.
 constexpr int64_t kTrialsPerCopy = 50;
+// Trials of fewer values may be equal by chance, if those are coarse.
+constexpr int64_t kFewestValuesOfCopy = 32;
 
 double LowerMedian(std::span<double> values) {
   const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
@@ -177,6 +179,7 @@ HeldTrials::Twins HeldTrials::FindTwins(const Contrast& contrast) const {
 }
 
 absl::Status HeldTrials::RefuseCopies(const Contrast& contrast) const {
+  if (channels_ * plan_.times() < kFewestValuesOfCopy) return absl::OkStatus();
   const Twins twins = FindTwins(contrast);
   const bool is_noiseless = twins.distinct <= std::ssize(contrast.Conditions());
   if (is_noiseless || twins.copies <= std::max<int64_t>(twins.distinct / kTrialsPerCopy, 1)) {
