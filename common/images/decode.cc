@@ -80,6 +80,14 @@ bool StartVips() {
   return true;
 }
 
+// Once for the process: a second start would block the loaders under another thread.
+bool VipsIsStarted() {
+  static const bool started = StartVips();
+  return started;
+}
+
+std::shared_mutex error_buffer;
+
 // libvips failed, and has the reason in its error buffer.
 absl::Status VipsFailure() { return absl::DataLossError(""); }
 
@@ -88,9 +96,7 @@ absl::Status VipsFailure() { return absl::DataLossError(""); }
 template <typename T>
 absl::StatusOr<T> WithImage(std::string_view file,
                             absl::FunctionRef<absl::StatusOr<T>(VipsImage*)> use) {
-  static const bool started = StartVips();
-  static std::shared_mutex error_buffer;
-  if (!started) return absl::InternalError("libvips did not start.");
+  if (!VipsIsStarted()) return absl::InternalError("libvips did not start.");
   const Format* format = std::ranges::find_if(
       kFormats, [&](const Format& each) { return file.starts_with(each.signature); });
   if (format == std::end(kFormats)) {
@@ -213,6 +219,7 @@ absl::StatusOr<Image> PixelsOf(VipsImage* source, Rgb background) {
 
 // `format` is an extension with any options, as libvips writes them.
 absl::StatusOr<std::string> Encode(const Image& image, const char* format) {
+  if (!VipsIsStarted()) return absl::InternalError("libvips did not start.");
   const Size size = image.size();
   const Owned<VipsImage> pixels(
       vips_image_new_from_memory(image.row(0), size.area() * 3, size.width, size.height, 3,

@@ -161,7 +161,7 @@ def test_a_setting_with_one_component_is_missing_with_its_cause(server):
         ({"beta": [0.5, 0.5]}, "0.5 twice"),
         ({"theta": [0.5], "mechanisms": ["none"]}, "goes with the mechanism sharpening"),
         ({"mechanisms": ["none", "none"]}, "each once"),
-        ({"mechanisms": ["unspecified"]}, "among fatigue"),
+        ({"mechanisms": ["unspecified"]}, 'one of "fatigue"'),
         ({"alpha": np.arange(40) / 40, "beta": np.arange(40) / 40}, "over 1000 settings"),
         ({"presentations": ["a", "b"]}, "3 distinct names"),
         ({"group_by": "sufbolder"}, 'Did you mean "subfolder"'),
