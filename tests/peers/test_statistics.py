@@ -67,7 +67,10 @@ def test_resampled_figures_are_within_four_standard_errors(
     expected = np.sqrt(np.concatenate([peer.model_var, peer.diff_var, gaps]))
     # The standard error of a figure from RESAMPLES resamples is its spread over seeds.
     runs = np.array([figures(seed, RESAMPLES) for seed in range(30)])[:, : len(expected)]
-    assert (np.abs(runs.mean(0) - expected) < 4 * runs.std(0, ddof=1)).all()
+    # rsatoolbox's cap on the two-factor variance takes off up to Bessel's correction.
+    uncapped = expected * np.sqrt(1 + (bootstrap == "both") / peer.dof)
+    nearest = np.clip(runs.mean(0), expected, uncapped)
+    assert (np.abs(runs.mean(0) - nearest) < 4 * runs.std(0, ddof=1)).all()
     assert (runs.std(0) < 0.1 * expected).all()
 
 
