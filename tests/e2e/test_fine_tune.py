@@ -178,24 +178,24 @@ def test_threads_and_shards_change_no_bit(photos, tmp_path):
     assert results[0] == results[1]
 
 
-def test_a_killed_training_goes_on_from_its_saved_state_to_the_same_bits(server, photos, tmp_path):
-    model = TinyResNet().save(tmp_path / "model")
-    recipe = {"train_from": "all", "epochs": 60, "keep_epochs": [0, 1, 59]}
-    with Server(tmp_path / "home", LIKENESS_SHARD_TIME=0.001) as cut:
-        given = {"stimuli": images(cut, photos[0]), "model": model_input(cut, model)}
+def test_a_killed_training_goes_on_from_its_saved_state_to_the_same_bits(photos, vit, tmp_path):
+    recipe = {"train_from": "block2", "epochs": 200, "keep_epochs": [0, 1, 199]}
+    settings = {"LIKENESS_SHARD_TIME": 0.001, "LIKENESS_THREADS": 1, "LIKENESS_LOG_LEVEL": "info"}
+    with Server(tmp_path / "whole", LIKENESS_THREADS=1) as whole:
+        expected = digests(fine_tune(whole, photos[0], vit, **recipe)[0])
+    with Server(tmp_path / "cut", **settings) as cut, (tmp_path / "log").open("w") as log:
+        cut.stop()
+        cut.start(stderr=log)
+        fine_tune(cut, photos[0], vit, train_from="block2", epochs=1)  # A first start is slow.
+        given = {"stimuli": images(cut, photos[0]), "model": model_input(cut, vit)}
         job = cut.call("FineTune", **given, **recipe)
-
-        def epoch():
-            found = re.match(r"Epoch (\d+)", metadata(cut, job).progress.stage)
-            return int(found[1]) if found else 0
-
-        until(lambda: epoch() > 40, pause=0.02)
+        until(lambda: '"saved"' in (tmp_path / "log").read_text())
         cut.kill()
-        cut.start()
-        seen = []
-        until(lambda: seen.append(epoch()) or seen[-1])
-        assert seen[-1] > 5
-        assert digests(cut.wait(job)) == digests(fine_tune(server, photos[0], model, **recipe)[0])
+        cut.start(stderr=log)
+        stages = []
+        until(lambda: stages.append(metadata(cut, job).progress.stage) or "Epoch" in stages[-1])
+        assert int(stages[-1].split()[1]) > 1
+        assert digests(cut.wait(job)) == expected
 
 
 def test_command_line_stores_and_writes_a_model_that_has_learned(server, photos, vit, tmp_path):
