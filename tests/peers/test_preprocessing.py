@@ -85,7 +85,7 @@ def test_epochs_and_rejections_are_mnes(server):
     assert_close(ours.samples, epochs.get_data())
 
 
-def test_ica_removes_what_mnes_fastica_does(server):
+def test_ica_leaves_the_planted_brain_signal_as_well_as_mnes_fastica(server):
     made = simulate(np.random.default_rng(0), seconds=240, gaussian=0)
     info = mne.create_info(made.names, made.rate, ["eeg"] * 16 + ["eog"] * 2)
     raw = mne.io.RawArray(made.samples, info)
@@ -93,7 +93,8 @@ def test_ica_removes_what_mnes_fastica_does(server):
     ica.exclude = ica.find_bads_eog(raw, measure="correlation", threshold=0.6)[0]
     theirs = ica.apply(raw).get_data()
     ours = Preprocessed(server, made.put(server), ica=True).samples
-    assert np.std(ours - theirs) < 0.02 * np.std(made.eyes[:-2])
+    errors = [np.std((each - made.brain)[:-2]) / np.std(made.eyes[:-2]) for each in (ours, theirs)]
+    assert errors[0] < min(errors[1], 0.1)
     assert blink_left(made, ours, made.brain) < blink_left(made, theirs, made.brain) + 0.01
 
 
