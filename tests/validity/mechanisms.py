@@ -49,7 +49,7 @@ def neural_rdms(server, rdm, way, noise, rng, participants):
         conditions = [eeg.CONDITIONS[each] for each in own.conditions]
         timing = {"rate": SAMPLING.rate, "start": SAMPLING.start}
         epochs.append(put_epochs(server, own.volts, conditions, own.runs, f"s{index}", **timing))
-    source = {"epochs": epochs}
+    source = {"epochs": epochs, "keep_unbalanced": True}
     if way == "decode":
         decoded = server.run("Decode", epochs=epochs, average=5, iterations=10)
         source = {"accuracies": {"digest": decoded.outputs[0].digest}}
