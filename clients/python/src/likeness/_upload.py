@@ -22,6 +22,7 @@ _CHUNK_BYTES = 4 << 20
 _BATCH_BYTES = 8 << 20
 _BATCH_CHUNKS = 1000
 _MOST_LANES = 4
+_BAND_COLUMNS = 256
 
 # An array stands for its bytes in row-major order, whatever its own is.
 Part: TypeAlias = memoryview | NDArray[Any]
@@ -29,7 +30,13 @@ Source: TypeAlias = Path | Sequence[Part]
 
 
 def bytes_of(part: Part) -> memoryview:
-    return np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
+    given = rows = np.asarray(part)
+    if given.ndim == 2 and not given.flags.c_contiguous:
+        # A frame is stored by columns. A band of them at a time stays in the cache.
+        rows = np.empty(given.shape, given.dtype)
+        for first in range(0, given.shape[1], _BAND_COLUMNS):
+            rows[:, first : first + _BAND_COLUMNS] = given[:, first : first + _BAND_COLUMNS]
+    return np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
 
 
 @dataclasses.dataclass(frozen=True)
